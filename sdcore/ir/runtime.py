@@ -23,9 +23,12 @@ def random_bits(keys: Any, stream: int, element: Any, step: Any) -> Any:
     return (mix(keys ^ mix(mix(element * GOLDEN + stream) + step * GOLDEN)) >> 12) | ONE_BITS
 
 
+def run_key(seed: Any, run: Any) -> Any:
+    return mix(mix(seed + GOLDEN) + run * GOLDEN)
+
+
 def run_keys(seed: int, runs: Any) -> Any:
-    base = mix(np.array([seed], np.uint64) + GOLDEN)
-    return mix(base + np.asarray(runs, np.uint64) * GOLDEN)
+    return run_key(np.array([seed], np.uint64), np.asarray(runs, np.uint64))
 
 
 def draw(keys: Any, stream: int, element: Any, step: int) -> Any:

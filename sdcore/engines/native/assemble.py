@@ -17,8 +17,8 @@ PART_LINES = 8000  # LLVM's time grows faster than a function's length, so long 
 
 
 @limits.compiling()
-def assemble(program: Program, lanes: int, tuned: bool) -> tuple[str, Layout]:
-    module, layout, stores = Module(lanes), Layout(program, lanes), Stores(program.state)
+def assemble(program: Program, lanes: int, tuned: bool, fused: bool = True) -> tuple[str, Layout]:
+    module, layout, stores = Module(lanes, fused), Layout(program, lanes), Stores(program.state)
 
     def parts(*phases: tuple[str, Sequence[Statement]]) -> Iterator[Function]:
         body = Body(module, program, layout, stores, tuned)

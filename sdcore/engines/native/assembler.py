@@ -64,8 +64,9 @@ class Value:
 
 
 class Module:
-    def __init__(self, lanes: int) -> None:
-        self.lanes = lanes
+    def __init__(self, lanes: int, fused: bool = True) -> None:
+        """A `fused` target can multiply and add with one rounding."""
+        self.lanes, self.fused = lanes, fused
         self.functions: dict[str, Function] = {}
         self.declarations: dict[str, str] = {}
 

@@ -22,7 +22,21 @@ POWER_RANGE = 64  # larger exponents would magnify the logarithm's error past on
 
 
 def _fma(a: Value, b: Any, c: Any) -> Value:
-    return a.function.intrinsic("fma", a, b, c)
+    return a.function.intrinsic("fma", a, b, c) if a.function.module.fused else a * b + c
+
+
+def _cancelling(a: Value, b: Value, c: Value) -> Value:
+    """a * b + c, where c takes away most of the product. Unfused, it is by Dekker's splitting."""
+    if a.function.module.fused:
+        return _fma(a, b, c)
+
+    def halves(x: Value) -> tuple[Value, Value]:
+        spread = x * (2.0**27 + 1)
+        high = spread - (spread - x)
+        return high, x - high
+
+    (a_high, a_low), (b_high, b_low) = halves(a), halves(b)
+    return (a_high * b_high + c) + a_high * b_low + a_low * b_high + a_low * b_low
 
 
 def _polynomial(x: Value, coefficients: Sequence[Any]) -> Any:
@@ -58,7 +72,7 @@ def _ln(x: Value) -> tuple[Value, Value]:
     above, below = m - 1, m + 1
     inverse = 1 / below
     s = above * inverse
-    s_low = _fma(-s, m - (below - 1), _fma(-s, below, above)) * inverse
+    s_low = _fma(-s, m - (below - 1), _cancelling(-s, below, above)) * inverse
     square = s * s
     series = _polynomial(square, [2 / k for k in range(3, 25, 2)])
     whole, twice = n * LN2_HIGH, s + s
@@ -106,7 +120,7 @@ def power(x: Value, y: Value) -> Value:
     function = x.function
     high, low = _ln(x)
     product = y * high
-    result = _exp(product, _fma(y, low, _fma(y, high, -product)))
+    result = _exp(product, _fma(y, low, _cancelling(y, high, -product)))
     usual = (x >= SMALLEST) & (x <= LARGEST) & (function.intrinsic("fabs", y) <= POWER_RANGE)
     usual &= function.intrinsic("fabs", product) < EXP_RANGE
     return _unless_unusual(usual, result, "pow", x, y)

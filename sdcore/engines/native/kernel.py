@@ -35,14 +35,7 @@ class NativeMachine:
         assert runs % kernel.lanes == 0
         assert batch.series.shape == (len(batch.saves), program.row.size, runs)
         assert batch.constants.shape == (program.constants.size, runs)
-        self.frame = np.zeros(Slot.RINGS + 2 * len(program.rings), np.int64)
-        self.rings: dict[Variable, slice] = {}
-        size = layout.size
-        for number, (ring, slots) in enumerate(zip(program.rings, batch.rings, strict=True)):
-            start = size + -size % kernel.lanes
-            size = start + slots * ring.size * layout.width(ring)
-            self.rings[ring] = slice(start, size)
-            self.frame[Slot.RINGS + 2 * number :][:2] = start, slots - 1
+        self.frame, self.rings, size = layout.framed(program.rings, batch.rings)
         self.work = aligned((size,))
         self.work.fill(np.nan)
         self.arrays: dict[Slot, Any] = {

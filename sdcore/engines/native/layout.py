@@ -1,5 +1,6 @@
 """Where a kernel keeps things: its workspace, its pools of constants and its frame of arguments."""
 
+from collections.abc import Sequence
 from enum import IntEnum, auto
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from sdcore.ir import Variable
 from sdcore.ir.program import Program
+from sdcore.support.arrays import Integers
 
 
 class Slot(IntEnum):
@@ -74,3 +76,15 @@ class Layout:
         start = self.size + -self.size % width
         self.size = start + elements * width
         return start
+
+    def framed(
+        self, rings: Sequence[Variable], lengths: Sequence[int]
+    ) -> tuple[Integers, dict[Variable, slice], int]:
+        """A frame that has the rings, their cells, and the size of the workspace with them."""
+        frame, cells, size = np.zeros(Slot.RINGS + 2 * len(rings), np.int64), {}, self.size
+        for number, (ring, slots) in enumerate(zip(rings, lengths, strict=True)):
+            start = size + -size % self.lanes
+            size = start + slots * ring.size * self.width(ring)
+            cells[ring] = slice(start, size)
+            frame[Slot.RINGS + 2 * number :][:2] = start, slots - 1
+        return frame, cells, size
