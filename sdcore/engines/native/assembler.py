@@ -16,6 +16,8 @@ COMPARISONS = {
     ">=": ("oge", "sge"),
     "==": ("oeq", "eq"),
     "!=": ("une", "ne"),
+    "!<": ("uge", "sge"),  # true of NaN too
+    "!>=": ("ult", "slt"),
 }
 
 
@@ -36,6 +38,10 @@ class Value:
 
     def __str__(self) -> str:
         return f"{self.type} {self.name}"
+
+    @property
+    def width(self) -> int:
+        return self.function.module.lanes if self.wide else 1
 
     __add__, __radd__ = _operator("+"), _operator("+", swap=True)
     __sub__, __rsub__ = _operator("-"), _operator("-", swap=True)
@@ -177,22 +183,31 @@ class Function:
         return self.emit(f"getelementptr inbounds double, {pointer}, {at}", "ptr")
 
     def load(self, pointer: Value, at: Any, kind: str = "double", wide: bool = False) -> Value:
+        """Neighbouring cells if it is `wide`, or a cell for each lane if `at` is."""
+        if isinstance(at, Value) and at.wide:
+            return self.by_lane(True, lambda lane: self.load(pointer, at.lane(lane), kind))
         address = self.offset(pointer, at)
         result = self.fresh(kind, wide)
         self.lines.append(f"{result.name} = load {result.type}, {address}, align 8")
         return result
 
+    def records(self, pointer: Value, at: Value, size: int) -> list[Value]:
+        """The fields of a record for each lane."""
+        starts = [self.offset(pointer, at.lane(lane)) for lane in range(at.width)]
+        return [self.join([self.load(start, field) for start in starts]) for field in range(size)]
+
     def store(self, value: Value, pointer: Value, at: Any) -> None:
         self.lines.append(f"store {value}, {self.offset(pointer, at)}, align 8")
 
     def by_lane(self, wide: bool, compute: Callable[[int], Value]) -> Value:
-        if not wide:
-            return compute(0)
-        vector = Value(self, "poison", "double", True)
-        for lane in range(self.module.lanes):
-            vector = self.emit(
-                f"insertelement {vector}, {compute(lane)}, i64 {lane}", "double", True
-            )
+        return self.join([compute(lane) for lane in range(self.module.lanes if wide else 1)])
+
+    def join(self, lanes: Sequence[Value]) -> Value:
+        if len(lanes) == 1:
+            return lanes[0]
+        vector = Value(self, "poison", lanes[0].kind, True)
+        for lane, value in enumerate(lanes):
+            vector = self.emit(f"insertelement {vector}, {value}, i64 {lane}", value.kind, True)
         return vector
 
     def bits(self, mask: Value) -> Value:

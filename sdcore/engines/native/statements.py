@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sdcore import ir
-from sdcore.engines.native import operations
+from sdcore.engines.native import lookups, operations
 from sdcore.engines.native.assembler import Function, Module, Value
 from sdcore.engines.native.layout import Layout, Slot
 from sdcore.ir import Axis, Equation, Expr, Statement, Variable
@@ -289,12 +289,12 @@ class Body:
         """Each position of the open loops has a cache of its own."""
         used = ir.free_axes(expr)
         axes = [a for a, at in self.positions.items() if a in used and isinstance(at, Value)]
-        start = self.layout.reserve(operations.SEGMENT * ir.count(axes), x.wide)
-        size = operations.SEGMENT * (self.layout.lanes if x.wide else 1)
+        start = self.layout.reserve(lookups.CACHE * ir.count(axes), x.wide)
+        size = lookups.CACHE * x.width
         cache = self.code.offset(self.work, self.offset(ir.Index.dense(axes), size, start))
         table = self.offset(expr.index, 1, self.program.tables[expr.variable, expr.mode])
-        entry = self.code.offset(self.directory, table)
-        return operations.lookup(cache, self.segments, entry, x, inline=self.tuned)
+        number = self.code.coerce(table, "i64")
+        return lookups.lookup(cache, self.segments, self.directory, number, x)
 
     def truth(self, expr: Expr) -> Value:
         match expr:
