@@ -14,8 +14,8 @@ from sdcore.ir.flat import Flat
 from sdcore.running import results
 from sdcore.running.function import Function
 from sdcore.running.job import Names, Options, Params, prepare, whole_number
+from sdcore.running.opening import run_once
 from sdcore.running.plans import Structure
-from sdcore.running.runner import execute
 from sdcore.support.deferred import xr
 from sdcore.support.files import PathLike
 from sdcore.support.interface import LateMethod, explained
@@ -74,7 +74,7 @@ class Model:
     ) -> xr.Dataset:
         """Run once, and give the values of the variables over time."""
         runs = np.array([whole_number("run", run)])
-        outcome = execute(prepare(self.structure, params, outputs, options, runs))
+        outcome = run_once(prepare(self.structure, params, outputs, options, runs))
         return results.dataset(results.concluded(outcome))
 
     @explained

@@ -51,6 +51,7 @@ class Variant:
     raw: bool = False  # give values as equations read them, `na` among them
     rounded: bool = False  # round a decimal time as Vensim does
     endless: tuple[str, ...] = ()  # the overrides that have `inf` among their values
+    opened: tuple[str, ...] = ()  # variables that follow one input, but where that is NaN
     derived: Derived | None = None
     carried: Carried | None = None
 

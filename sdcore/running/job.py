@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
@@ -73,7 +74,7 @@ class Job(Variant):
         """The conditions of the model's `while` lines."""
         return [v for v, (check, _) in self.flat.checks.items() if check.ends and not self.initial]
 
-    @property
+    @cached_property
     def in_force(self) -> tuple[Setting, ...]:
         """The settings as a program takes them. Some keep `while` lines true, unless runs stop."""
         given, held = self.settings, [] if self.stops else self.endings
@@ -86,11 +87,40 @@ class Job(Variant):
             )
         return *given, *(Setting(Selection(v), np.ones(v.size)) for v in held)
 
-    def plan(self) -> Plan:
+    @cached_property
+    def overriding(self) -> Sequence[Setting]:
+        """Those in force that the program is specialised to. The rest are in `open_values`."""
+        if not self.opened:
+            return self.in_force
+        special = {s.target.variable for s in self.in_force if not s.is_plain}
+        taken = self.structure.openings.keys() - special
+        return [s for s in self.in_force if s.target.variable not in taken]
+
+    def open_values(self) -> Floats:
+        """The input of the open parameters, which is NaN where they are not set."""
+        starts = self.structure.openings if self.opened else {}
+        values = np.full(sum(variable.size for variable in starts), np.nan)
+        special = {setting.target.variable for setting in self.overriding}
+        for setting in self.in_force:
+            variable, elements = setting.target
+            if variable not in special:
+                own = values[starts[variable] :][: variable.size]
+                own[slice(None) if elements is None else list(elements)] = setting.values
+        return values
+
+    @cached_property
+    def request(self) -> Request:
         outputs = tuple((v.name, at[0] if at else None) for v, at in self.outputs)
-        overrides = tuple(s.override for s in self.in_force if s.target.variable.kind != "table")
+        overrides = tuple(s.override for s in self.overriding if s.target.variable.kind != "table")
         variant = {name: getattr(self, name) for name in Variant.__annotations__}
-        return self.structure.plan(Request(outputs, overrides, **variant))
+        return Request(outputs, overrides, **variant)
+
+    def plan(self) -> Plan:
+        return self.structure.plan(self.request)
+
+    def left_open(self) -> Job:
+        """The same job, with a plan that serves all that differ only in their parameters."""
+        return replace(self, opened=self.structure.open_names)
 
     def showing(self, variables: Iterable[Variable]) -> Job:
         """The same runs, with just these variables in every row, whatever their values."""
@@ -119,8 +149,12 @@ class Job(Variant):
     def at_start(self, variables: Sequence[Variable]) -> list[Floats]:
         """Initial values as (elements, runs), or (elements, 1) if all runs are alike."""
         wanted = tuple(map(Selection, variables))
-        given = self.structure, self.settings, self.runs, self.seed
-        probe = Job(*given, outputs=wanted, method=self.method, initial=True)
+        settings = self.settings
+        if settings and not self.flat.heirs:  # numbers that cannot matter need no code of their own
+            behind = self.structure.behind(tuple(variables))
+            settings = tuple(s for s in settings if s.target.variable in behind or not s.is_plain)
+        given = self.structure, settings, self.runs, self.seed
+        probe = Job(*given, outputs=wanted, method=self.method, initial=True, opened=self.opened)
         program = probe.plan().program
         values = np.empty((0, 0))
         if program.constants.size > 1:
@@ -147,6 +181,7 @@ class Call:
     engine: str
     ensemble: bool  # whether `params` may differ between runs
     imposition: Imposition | None = None  # of its scenario
+    opened: bool = False  # whether its jobs leave their parameters open
 
     def settle(
         self,
@@ -194,12 +229,13 @@ class Call:
         numbers = _runs(given, runs, ensemble=self.ensemble)
         job = Job(structure, tuple(given), numbers, self.seed, self.engine, method=self.method)
         if not made:
-            return job
+            return job.left_open() if self.opened else job
         changed = structure.under(made.stages) if made.stages else structure
         given = [settings.moved(changed.flat, setting) for setting in given]
         given = sorted([*given, *made.settings(flat, changed.flat)], key=lambda s: s.rank)
         job = replace(job, structure=changed, settings=tuple(given))
-        return replace(job, scenario=made.scenario.text, changed=frozenset(made.changed))
+        job = replace(job, scenario=made.scenario.text, changed=frozenset(made.changed))
+        return job.left_open() if self.opened else job
 
     def _sized(
         self, further: Sequence[Setting], runs: Integers | None, *, checked: bool

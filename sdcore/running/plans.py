@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
@@ -14,7 +15,7 @@ from sdcore.compiler.flatten import flatten
 from sdcore.compiler.passes import specialise
 from sdcore.engines import Kernel
 from sdcore.errors import Diagnostic, Error
-from sdcore.ir import Variable, tables
+from sdcore.ir import Variable, graph, links, tables
 from sdcore.ir.flat import Flat
 from sdcore.ir.program import Request
 from sdcore.running.values import numerals, reach
@@ -32,6 +33,14 @@ QUICKLY_TUNED = 12_000  # nodes, which take about half a second
 TUNING_PAYS = 15_000  # evaluations of each node after which the slower compile is won back
 
 
+@dataclass
+class Demand:
+    """What single runs have asked of one request."""
+
+    waste: float = 0  # their time in the open plan, as a share of the time to compile their own
+    pioneer: Plan | None = None  # for an open request, the first plan that it might have stood for
+
+
 class Structure:
     """A module flattened with given sizes for its computed dimensions. Threads may share it."""
 
@@ -43,6 +52,8 @@ class Structure:
         self.plan = lru_cache(32)(lambda request: Plan(self, request))
         self.resized = lru_cache(8)(lambda sizes: Structure(module, dict(sizes)))
         self.under = lru_cache(32)(lambda stages: Changed(self, stages))
+        self.demand = lru_cache(256)(lambda request: Demand())
+        self.behind = lru_cache(32)(self._behind)
         self.scored = lru_cache(None)(self._scored)
 
     @property
@@ -56,6 +67,28 @@ class Structure:
 
         scored = score(self.module, source, standardised)
         return Structure(scored.module, self.sizes), scored
+
+    def _behind(self, variables: tuple[Variable, ...]) -> set[Variable]:
+        """What their initial values depend on."""
+        return graph.reachable(variables, self._initial_needs)
+
+    @cached_property
+    def _initial_needs(self) -> dict[Variable, list[Variable]]:
+        return links.needs(ir.equations(self.flat.initial))
+
+    @cached_property
+    def openings(self) -> dict[Variable, int]:
+        """The parameters that a plan can leave open, and where each starts in its input."""
+        flat, starts, size = self.flat, {}, 0
+        for variable in flat.public.values():
+            if variable.kind == "param" and variable not in flat.controls:
+                starts[flat.heirs.get(variable, [variable])[0]] = size
+                size += variable.size
+        return starts
+
+    @cached_property
+    def open_names(self) -> tuple[str, ...]:
+        return tuple(variable.name for variable in self.openings)
 
     @cached_property
     def probed(self) -> tuple[Structure, Feedback]:
@@ -135,6 +168,11 @@ class Plan:
         """Whether the program takes random numbers."""
         nodes = (node for equation in self.program.equations for node in ir.walk(equation.value))
         return bool(self.program.varying) and any(isinstance(node, ir.Draw) for node in nodes)
+
+    @cached_property
+    def breadth(self) -> float:
+        """How often a step evaluates each node."""
+        return self.program.step_cost / self._nodes
 
     @cached_property
     def _light(self) -> bool:

@@ -212,7 +212,8 @@ class Runner:
             )
         # The run in each lane. Spare lanes repeat the last run.
         self._lanes = lanes = np.minimum(np.arange(count + -count % kernel.lanes), count - 1)
-        arrays = [s.values for s in job.in_force if isinstance(s.values, np.ndarray)]
+        arrays = [s.values for s in job.overriding if isinstance(s.values, np.ndarray)]
+        arrays += [job.open_values()] if job.opened else []
         arrays += [] if job.directions is None else [job.directions]
         arrays += [np.zeros((program.handed.size, count))] if program.handed else []
         per_run = np.concatenate([np.empty((0, count)), *(a for a in arrays if a.ndim == 2)])

@@ -6,6 +6,7 @@ from sdcore import ir
 from sdcore.compiler.passes import hoist, integrate, outputs, simplify
 from sdcore.compiler.passes.health import Health
 from sdcore.compiler.passes.intent import Intent
+from sdcore.compiler.passes.opening import leave_open
 from sdcore.compiler.passes.rounding import rounded
 from sdcore.compiler.passes.simplify import Phases
 from sdcore.compiler.passes.spoiling import Flags
@@ -39,7 +40,9 @@ def _values(flat: Flat, request: Request) -> tuple[Program, list[Input]]:
     scheme = integrate.METHODS[request.method]
     wanted = [flat.variables[name] for name, _ in request.outputs]
     phases, roots = _whole(flat, request, wanted)
+    phases, opened = leave_open(phases, request.opened, flat)
     phases, inputs = simplify.override(phases, request, flat)
+    last = Input(opened, False, sum(given.variable.size for given in inputs if not given.per_run))
     if request.rounded:
         phases = rounded(phases, flat)
     phases = simplify.prune(phases, roots)
@@ -58,7 +61,7 @@ def _values(flat: Flat, request: Request) -> tuple[Program, list[Input]]:
     changing = set() if request.initial else links.changing(phases.equations(), flat.clock.now)
     setup = _only(phases.step, lambda variable: variable not in changing)
     evaluate = _only(phases.step, changing.__contains__)
-    flags = {variable: flag for variable, flag in shown.flags.items() if flag not in known}
+    flags = {v: flag for v, flag in shown.flags.items() if flag not in known or v in known}
     saving = outputs.plan(request, flat, shown._replace(flags=flags), changing, known)
     health = Health(saving.constants, changing, known)
     checks = {} if request.initial else flat.checks
@@ -81,7 +84,7 @@ def _values(flat: Flat, request: Request) -> tuple[Program, list[Input]]:
     code = (initial, setup, evaluate, save, advance, finish)
     equations = [equation for phase in code for equation in ir.equations(phase)]
     read = {node.variable for equation in equations for node in equation.reads}
-    used = [given for given in inputs if given.variable in read]
+    used = [given for given in (*inputs, last) if given.variable in read]
     program = Program(
         tuple(used),
         *code,

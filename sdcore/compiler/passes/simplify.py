@@ -1,7 +1,7 @@
 """Passes that make a model smaller for one request: override, prune and fold."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,6 +31,12 @@ class Phases:
         return list(ir.equations(self.initial + self.step + self.updates))
 
 
+def stands_for(variable: Variable, flat: Flat) -> Sequence[Variable]:
+    """The variables that take a call's value for this one: an heir shares it with its copies."""
+    heirs = flat.heirs.get(variable.owner, ()) if variable.owner else ()
+    return heirs if variable in heirs else [variable]
+
+
 def override(phases: Phases, request: Request, flat: Flat) -> tuple[Phases, list[Input]]:
     """Read inputs in place of equations. That only removes dependencies, so the order holds."""
     overrides, shortest = request.overrides, flat.clock.shortest
@@ -47,8 +53,7 @@ def override(phases: Phases, request: Request, flat: Flat) -> tuple[Phases, list
         if source:
             inputs.append(Input(source, kind == "per run", used[kind]))
             used[kind] += source.size
-        heirs = flat.heirs.get(variable.owner, ()) if variable.owner else ()
-        for each in heirs if variable in heirs else [variable]:
+        for each in stands_for(variable, flat):
             rules[each].append((variable, source, slots, elements is None, points))
 
     changing = flat.changing

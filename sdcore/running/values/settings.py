@@ -46,6 +46,11 @@ class Setting:
         return isinstance(self.values, np.ndarray) and self.values.ndim == 2
 
     @property
+    def is_plain(self) -> bool:
+        """Whether it is a number for each element, alike in all runs."""
+        return isinstance(self.values, np.ndarray) and self.values.ndim == 1
+
+    @property
     def override(self) -> Override:
         name, elements = self.target.variable.name, self.target.elements
         if isinstance(self.values, tuple):

@@ -15,15 +15,14 @@ from sdcore import ir
 from sdcore.analysis import inspection
 from sdcore.errors import Error
 from sdcore.io.export import Columns
-from sdcore.ir import Variable, graph, links
+from sdcore.ir import Variable
 from sdcore.running import results, scenarios
-from sdcore.running.job import Options, prepare, read_call
-from sdcore.running.runner import Outcome, execute
+from sdcore.running.job import Job, Options, prepare, read_call
+from sdcore.running.opening import execute_open
+from sdcore.running.runner import Outcome
 from sdcore.running.scenarios import Scenario
 from sdcore.running.scenarios.imposing import discarded
 from sdcore.running.values import names, settings
-from sdcore.running.values.names import Selection
-from sdcore.running.values.settings import Setting
 from sdcore.sketch import Sketch, View
 from sdcore.support.arrays import Floats
 from sdcore.support.calendars import spelled
@@ -68,9 +67,7 @@ class ModelPanel:
         starts = job.at_start([self.sized[v.name] for v in parameters])
         self.defaults = {v: start[:, 0] for v, start in zip(parameters, starts, strict=True)}
         sizes = [extent.variable for extent in flat.extents if not extent.elastic]
-        self.sizing = graph.reachable(sizes, links.needs(flat.equations))
-        # The others must follow what they are computed from, until their own slider is moved.
-        self.inputs = [v for v in parameters if flat.is_number(v)]
+        # These follow what they are computed from, until their own slider is moved.
         self.followers = [v for v in parameters if sizes or not flat.is_number(v)]
         self.sliders = {s.name: (s, v, at) for v in parameters for s, at in self._sliders(v)}
         self.scenarios = {name: own for name, own in model.scenarios.items() if own}
@@ -127,7 +124,7 @@ class ModelPanel:
         """Where the sliders of computed parameters stand, if they have not been moved."""
         if not self.followers:
             return {}
-        job = prepare(self.model.structure, self._params(ask), [], self._options(ask))
+        job = self._job(ask, [], 1)
         own = (settings.beneath(job.flat, names.select(job.flat, v.name)) for v in self.followers)
         starts = job.at_start([target.variable for target in own])
         return {
@@ -156,27 +153,18 @@ class ModelPanel:
             if math.isfinite(value)
         )
 
+    def _job(self, ask: Ask, outputs: Sequence[str] | None, runs: int) -> Job:
+        """With every parameter open, so that no slider compiles."""
+        call = read_call(self.model.structure, self._params(ask), outputs, self._options(ask))
+        return replace(call, opened=True).settle(runs=np.arange(runs))
+
     def _execute(self, ask: Ask, outputs: Sequence[str] | None, runs: int) -> Outcome:
-        """It is the run of `_params`, with every plain number overridden so that none compiles."""
-        flat, params = self.model.flat, self._params(ask)
-        named = {name: self.stated.get(name) or self._owner(name) for name in params}
-        plain: list[Setting] = []
-        if self.sizing.isdisjoint(named.values()):
-            values = {variable: self.defaults[variable].copy() for variable in self.inputs}
-            moved = {name: params.pop(name) for name in named if named[name] in values}
-            for setting in settings.read(flat, moved):
-                values[setting.target.variable][list(setting.target.offsets)] = setting.values
-            plain = [Setting(Selection(variable), own) for variable, own in values.items()]
-        call = read_call(self.model.structure, params, outputs, self._options(ask))
-        job = call.settle(plain, np.arange(runs))
+        job = self._job(ask, outputs, runs)
         if outputs:  # start with tuned code, which would otherwise be compiled in mid-drag
             job.plan().kernel(job.engine, runs, math.inf)
-        outcome = execute(job)
+        outcome = execute_open(job)
         results.raise_failure(outcome)
         return outcome
-
-    def _owner(self, name: str) -> Variable:
-        return self.sliders[name][1] if name in self.sliders else self.model.flat.variables[name]
 
     def _options(self, ask: Ask) -> Options:
         scenario = self._sum(ask.scenarios) if ask.scenarios else None
