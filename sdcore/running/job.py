@@ -88,17 +88,21 @@ class Job(Variant):
         return *given, *(Setting(Selection(v), np.ones(v.size)) for v in held)
 
     @cached_property
+    def openings(self) -> Mapping[Variable, int]:
+        return self.structure.openings(self.opened)
+
+    @cached_property
     def overriding(self) -> Sequence[Setting]:
         """Those in force that the program is specialised to. The rest are in `open_values`."""
         if not self.opened:
             return self.in_force
         special = {s.target.variable for s in self.in_force if not s.is_plain}
-        taken = self.structure.openings.keys() - special
+        taken = self.openings.keys() - special
         return [s for s in self.in_force if s.target.variable not in taken]
 
     def open_values(self) -> Floats:
         """The input of the open parameters, which is NaN where they are not set."""
-        starts = self.structure.openings if self.opened else {}
+        starts = self.openings
         values = np.full(sum(variable.size for variable in starts), np.nan)
         special = {setting.target.variable for setting in self.overriding}
         for setting in self.in_force:
@@ -146,15 +150,19 @@ class Job(Variant):
         heirs = (heir for v in variables for heir in (v, *self.flat.heirs.get(v, ())))
         return not self.flat.shaping.isdisjoint(heirs)
 
-    def at_start(self, variables: Sequence[Variable]) -> list[Floats]:
-        """Initial values as (elements, runs), or (elements, 1) if all runs are alike."""
+    def starting(self, variables: Sequence[Variable]) -> Job:
+        """The same runs, with only the initial values of these variables."""
         wanted = tuple(map(Selection, variables))
         settings = self.settings
         if settings and not self.flat.heirs:  # numbers that cannot matter need no code of their own
             behind = self.structure.behind(tuple(variables))
             settings = tuple(s for s in settings if s.target.variable in behind or not s.is_plain)
         given = self.structure, settings, self.runs, self.seed
-        probe = Job(*given, outputs=wanted, method=self.method, initial=True, opened=self.opened)
+        return Job(*given, outputs=wanted, method=self.method, initial=True, opened=self.opened)
+
+    def at_start(self, variables: Sequence[Variable]) -> list[Floats]:
+        """Initial values as (elements, runs), or (elements, 1) if all runs are alike."""
+        probe = self.starting(variables)
         program = probe.plan().program
         values = np.empty((0, 0))
         if program.constants.size > 1:

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import accumulate
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -53,6 +54,7 @@ class Structure:
         self.resized = lru_cache(8)(lambda sizes: Structure(module, dict(sizes)))
         self.under = lru_cache(32)(lambda stages: Changed(self, stages))
         self.demand = lru_cache(256)(lambda request: Demand())
+        self.openings = lru_cache(8)(self._openings)
         self.behind = lru_cache(32)(self._behind)
         self.scored = lru_cache(None)(self._scored)
 
@@ -76,19 +78,19 @@ class Structure:
     def _initial_needs(self) -> dict[Variable, list[Variable]]:
         return links.needs(ir.equations(self.flat.initial))
 
-    @cached_property
-    def openings(self) -> dict[Variable, int]:
-        """The parameters that a plan can leave open, and where each starts in its input."""
-        flat, starts, size = self.flat, {}, 0
-        for variable in flat.public.values():
-            if variable.kind == "param" and variable not in flat.controls:
-                starts[flat.heirs.get(variable, [variable])[0]] = size
-                size += variable.size
-        return starts
+    def _openings(self, names: tuple[str, ...]) -> dict[Variable, int]:
+        """Where each of these variables starts in the input of a plan that leaves them open."""
+        variables = [self.flat.variables[name] for name in names]
+        return dict(
+            zip(variables, accumulate((v.size for v in variables), initial=0), strict=False)
+        )
 
     @cached_property
     def open_names(self) -> tuple[str, ...]:
-        return tuple(variable.name for variable in self.openings)
+        """The parameters that a plan can leave open."""
+        flat = self.flat
+        free = (v for v in flat.public.values() if v.kind == "param" and v not in flat.controls)
+        return tuple(flat.heirs.get(variable, [variable])[0].name for variable in free)
 
     @cached_property
     def probed(self) -> tuple[Structure, Feedback]:

@@ -136,9 +136,9 @@ class Runner:
     def set_inputs(self, values: Floats) -> None:
         """As (elements,), or as (elements, runs) if the job has them for each run."""
         if values.ndim == 1:
-            self._batch.fixed[self._cells] = values
+            self.batch.fixed[self._cells] = values
         else:
-            self._batch.per_run[self._cells] = values.take(self._lanes, axis=1)
+            self.batch.per_run[self._cells] = values.take(self._lanes, axis=1)
 
     def run(self, progress: Progress | None = None) -> Outcome:
         self._from_start(self._last, progress)
@@ -170,7 +170,7 @@ class Runner:
         """Go on from where these `runs` of a runner ended, with a `cleared` variable at zero."""
         assert self.program.handed
         cells = slice(-self.program.handed.size, None)
-        source, target = other._batch.constants[cells], self._batch.per_run[cells]
+        source, target = other.batch.constants[cells], self.batch.per_run[cells]
         if runs is None and source.shape == target.shape:
             target[:] = source
         else:
@@ -178,17 +178,17 @@ class Runner:
             chosen = chosen if len(chosen) == len(self._lanes) else chosen[self._lanes]
             source.take(chosen, 1, target, "clip")
         if cleared:
-            self._batch.per_run[self.handed(cleared)] = 0
+            self.batch.per_run[self.handed(cleared)] = 0
 
     def reseed(self, seed: int) -> None:
-        self._batch.keys[:] = runtime.run_keys(seed, self.job.runs[self._lanes])
+        self.batch.keys[:] = runtime.run_keys(seed, self.job.runs[self._lanes])
 
     def bare(self) -> tuple[Machine, Floats]:
         """A machine that has made the whole run in one call, and a view of the inputs in it."""
         self._machine.run(self._runs, 0, self._last, fresh=True)
         first, last = self._cells[[0, -1]]
         assert np.array_equal(self._cells, np.arange(first, last + 1))
-        return self._machine, self._batch.fixed[first : last + 1]
+        return self._machine, self.batch.fixed[first : last + 1]
 
     def read(self, variable: Variable) -> Floats:
         """The elements of a variable where a job of one run has got to."""
@@ -220,7 +220,7 @@ class Runner:
         keys = np.zeros(len(lanes), np.uint64)
         if plan.draws:
             keys = runtime.run_keys(job.seed, job.runs[lanes])
-        self._batch = batch = Batch(
+        self.batch = batch = Batch(
             np.concatenate([np.empty(0), *(a for a in arrays if a.ndim == 1)]),
             per_run.take(lanes, axis=1),
             keys,
@@ -240,7 +240,7 @@ class Runner:
 
     def _with_live_inputs(self, job: Job) -> Job:
         """The job with views of the batch for its numbers, so that it follows `set_inputs`."""
-        stores = {1: self._batch.fixed, 2: self._batch.per_run[:, : len(job.runs)]}
+        stores = {1: self.batch.fixed, 2: self.batch.per_run[:, : len(job.runs)]}
         used, live = {1: 0, 2: 0}, []
         cells: dict[Selection, Integers] = {}  # of the call's own, and not of a scenario's
         for setting in job.settings:
@@ -255,11 +255,11 @@ class Runner:
 
     @cached_property
     def _machine(self) -> Machine:
-        return self._kernel.machine(self._batch)
+        return self._kernel.machine(self.batch)
 
     def _from_start(self, last: int, progress: Progress | None = None) -> None:
         if not self._brief:
-            drive(self._kernel, self._batch, last, self.program.step_cost, self._threads, progress)
+            drive(self._kernel, self.batch, last, self.program.step_cost, self._threads, progress)
             return
         self._machine.run(self._runs, 0, last, fresh=True)
         if progress:
