@@ -34,9 +34,12 @@ if TYPE_CHECKING:
     from sdcore.views.diagram import diagram, loop_diagram
     from sdcore.views.diagram.atlas import Diagram
     from sdcore.views.document import document
+    from sdcore.views.publish import publish
+    from sdcore.views.publish.module import Bundle
 
 __version__ = "0.2.0.dev0"
 __all__ = [
+    "Bundle",
     "Crosscheck",
     "Diagnostic",
     "Diagram",
@@ -74,6 +77,7 @@ __all__ = [
     "particle_filter",
     "phases",
     "plots",
+    "publish",
     "read_results",
     "sample_prior",
     "sensitivity",
@@ -112,6 +116,8 @@ _HOMES = {
     "Simulation": "running.stepping",
     "diagram": "views.diagram",
     "document": "views.document",
+    "publish": "views.publish",
+    "Bundle": "views.publish.module",
     "diff": "comparing.versions",
     "Diff": "comparing.versions.report",
     "loop_diagram": "views.diagram",

@@ -153,6 +153,12 @@ class Flat:
         roots = (extent.variable for extent in self.extents if not extent.elastic)
         return graph.reachable(roots, links.needs(self.equations))
 
+    def why_fixed(self, variable: ir.Variable) -> str:
+        """What it settles before a run can begin, if anything."""
+        if variable in self.timing:
+            return "sets the time steps"
+        return "sets the size of a dimension" if variable in self.sizing else ""
+
     @cached_property
     def felt(self) -> set[ir.Variable]:
         """All but the variables that matter only through initial values."""

@@ -81,9 +81,8 @@ class Structure:
     def _openings(self, names: tuple[str, ...]) -> dict[Variable, int]:
         """Where each of these variables starts in the input of a plan that leaves them open."""
         variables = [self.flat.variables[name] for name in names]
-        return dict(
-            zip(variables, accumulate((v.size for v in variables), initial=0), strict=False)
-        )
+        starts = accumulate((variable.size for variable in variables), initial=0)
+        return dict(zip(variables, starts, strict=False))
 
     @cached_property
     def open_names(self) -> tuple[str, ...]:

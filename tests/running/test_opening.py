@@ -104,6 +104,6 @@ def test_na_spoils_the_same_values():
 
 def test_every_parameter_of_a_classic_gives_the_same_bits():
     model = sdcore.example("sir")
-    for variable in model.structure.openings:
+    for variable in model.structure.openings(model.structure.open_names):
         params = {variable.name: 0.9 * model.run()[variable.name].item()}
         xr.testing.assert_identical(model.run(params), sdcore.example("sir").run(params))

@@ -21,7 +21,7 @@ class Line:
 
     change: tree.Change
     inputs: tuple[tree.Variable, ...] = ()
-    mask: Name | None = None  # an input that is 1 for the elements that it reaches
+    mask: Expr | None = None  # of inputs, and true for the elements that it reaches
 
     @property
     def parts(self) -> list[Expr]:

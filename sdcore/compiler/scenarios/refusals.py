@@ -29,9 +29,8 @@ def _check_schedule(flat: Flat, variable: ir.Variable, change: tree.Change) -> N
         message = f"a schedule could make '{name}' jump once, or hold it at that value"
         remedy = "Schedule one of its flows. Without a schedule, the line sets its initial value."
         raise Fault.usage(message, span, remedy)
-    if variable in flat.timing or variable in flat.sizing:
-        what = "the time steps" if variable in flat.timing else "the size of a dimension"
-        message = f"'{name}' sets {what}, which a schedule cannot change"
+    if reason := flat.why_fixed(variable):
+        message = f"'{name}' {reason}, which a schedule cannot change"
         raise Fault.usage(message, span, "Leave out `from` and `until`.")
     if variable not in flat.felt and not is_curve(flat, variable):
         message = f"'{name}' is read only as the run starts, so a later change would do nothing"

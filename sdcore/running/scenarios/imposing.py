@@ -168,12 +168,12 @@ def impose(flat: Flat, scenario: Scenario, limits: bool = True) -> Imposition:
         own = entries(flat, step)
         made.changed |= {entry.target.variable.name for entry in own}
         if lined := [entry for entry in own if not entry.plain]:
-            entangled |= _involved(flat, lined)
+            entangled |= involved(flat, lined)
         written = {entry.target.variable for entry in own if entry.change and limits}
-        entangled |= {variable for variable in written if _is_limited(flat, variable)}
+        entangled |= {variable for variable in written if is_limited(flat, variable)}
         made.plain += [e for e in own if e.plain and e.target.variable not in entangled]
         rest = [e for e in own if e.target.variable in entangled]
-        if stage := tuple(line for entry in rest for line in _Lifting(made, flat, entry).lines()):
+        if stage := tuple(line for entry in rest for line in Lifting(made, flat, entry).lines()):
             made.stages += (stage,)
     return made
 
@@ -188,7 +188,7 @@ def discarded(flat: Flat, scenario: Scenario) -> Iterator[str]:
             yield from map(entry.target.variable.label, offsets.tolist())
 
 
-def _is_limited(flat: Flat, flow: ir.Variable) -> bool:
+def is_limited(flat: Flat, flow: ir.Variable) -> bool:
     """Whether a trait bounds it. What leaves a conveyor or a queue has no equation to bound."""
     if not flow.declaration or flow.kind not in ("flow", "aux", "param"):
         return False
@@ -206,7 +206,7 @@ def _is_limited(flat: Flat, flow: ir.Variable) -> bool:
     return limited
 
 
-def _involved(flat: Flat, lined: Sequence[Entry]) -> set[ir.Variable]:
+def involved(flat: Flat, lined: Sequence[Entry]) -> set[ir.Variable]:
     """The variables that lines change or read, and those from which the constants follow."""
     parts = (part for entry in lined if entry.change for part in Line(entry.change).parts)
     read = filter(None, (flat.public.get(key(name.name)) for name in tree.names(*parts)))
@@ -218,7 +218,7 @@ def _involved(flat: Flat, lined: Sequence[Entry]) -> set[ir.Variable]:
     return graph.reachable(read, steady) | {entry.target.variable for entry in lined}
 
 
-class _Lifting:
+class Lifting:
     """Takes the numbers out of one entry, and leaves the names of inputs in their place."""
 
     def __init__(self, made: Imposition, flat: Flat, entry: Entry) -> None:
