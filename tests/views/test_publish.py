@@ -14,6 +14,8 @@ from scipy import special
 
 import sdcore
 from sdcore.cli import main
+from sdcore.ir import exposure
+from sdcore.running.job import prepare
 from sdcore.views.publish.module import bundle
 
 pytestmark = pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
@@ -375,6 +377,25 @@ def test_dates_and_gaps(node):
     days = np.array(node("about.dates"), float).astype("datetime64[ms]").astype("datetime64[D]")
     assert days.astype(str).tolist() == ["2024-01-31", "2024-02-29", "2024-03-31"]
     np.testing.assert_array_equal(node.run({"k": 3})["twice"], [0, math.nan, 6])
+
+
+def test_a_stock_that_na_reaches_is_spoilt(node):
+    chain = "".join(f"aux a{at + 1} = a{at}\n" for at in range(exposure.NEAR))
+    model = node.load(
+        f"time = 0 to 4\nparam gap = 9\naux a0 = if time == gap then na else 1\n{chain}"
+        f"stock x\n    init 0\n    rate a{exposure.NEAR}"
+    )
+    assert not prepare(model.structure, {"gap": 2}, None, {}).plan().program.flagged
+    assert node.run()["x"].tolist() == [0, 1, 2, 3, 4]
+    np.testing.assert_array_equal(node.run({"gap": 2})["x"], [0, 1, 2, math.nan, math.nan])
+
+
+def test_a_scenario_with_draws_of_its_own_can_only_be_built_in(node):
+    text = "time = 0 to 4\nparam a = 1\nscenario noisy\n    a = a + uniform(0, 1)"
+    model = node.load(text)
+    assert node.made.left_out == {"noisy": "it draws random numbers of its own"}
+    node.load(model, scenario="noisy", scenarios={})
+    assert np.array_equal(node.run({"a": 2})["a"], model.run({"a": 2}, scenario="noisy")["a"])
 
 
 @pytest.mark.parametrize("method", ["euler", "rk4", "rk4_auto"])

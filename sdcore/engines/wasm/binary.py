@@ -1,26 +1,21 @@
 """LLVM's object file as a WebAssembly module. It has one unit, and so needs no linker."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 HEADER = b"\0asm\1\0\0\0"
 CUSTOM, IMPORTS, FUNCTIONS, EXPORTS, DATA = 0, 2, 3, 7, 11
-FUNCTION = 0  # a kind of import
-I32_CONST, END = b"\x41", b"\x0b"
+FUNCTION = 0  # a kind of import and export
 
 
-def finished(unit: bytes, exports: Sequence[str], address: int, data: bytes) -> bytes:
-    """`exports` name the unit's last functions. Memory starts with `data` at `address`."""
+def finished(unit: bytes, exports: Sequence[str]) -> bytes:
+    """`exports` name the unit's last functions."""
     sections = {kind: body for kind, body in _sections(unit) if kind != CUSTOM}
     assert DATA not in sections
     count = _imported_functions(sections[IMPORTS]) + _read(sections[FUNCTIONS], 0)[0]
     numbered = enumerate(exports, count - len(exports))
-    sections[EXPORTS] = _list([_sized(n.encode()) + b"\0" + _number(at) for at, n in numbered])
-    sections[DATA] = _list([b"\0" + I32_CONST + _number(address) + END + _sized(data)])
-    return HEADER + _joined(sections)
-
-
-def _joined(sections: Mapping[int, bytes]) -> bytes:
-    return b"".join(bytes([kind]) + _sized(sections[kind]) for kind in sorted(sections))
+    entries = (_sized(name.encode()) + bytes([FUNCTION]) + _number(at) for at, name in numbered)
+    sections[EXPORTS] = _number(len(exports)) + b"".join(entries)
+    return HEADER + b"".join(bytes([kind]) + _sized(sections[kind]) for kind in sorted(sections))
 
 
 def _sections(unit: bytes) -> Iterator[tuple[int, bytes]]:
@@ -53,13 +48,8 @@ def _read(content: bytes, at: int) -> tuple[int, int]:
 
 
 def _number(value: int) -> bytes:
-    """In LEB128, with a clear top bit, so that it is the same signed and unsigned."""
-    return bytes([value]) if value < 0x40 else bytes([value & 0x7F | 0x80]) + _number(value >> 7)
+    return bytes([value]) if value < 0x80 else bytes([value & 0x7F | 0x80]) + _number(value >> 7)
 
 
 def _sized(content: bytes) -> bytes:
     return _number(len(content)) + content
-
-
-def _list(items: Sequence[bytes]) -> bytes:
-    return _number(len(items)) + b"".join(items)

@@ -1,10 +1,9 @@
-"""A program and its batch as one WebAssembly module, whose memory is laid out here.
+"""A program and its batch as a WebAssembly module and the contents of its memory.
 
 `machine.js` knows only the addresses that it is told.
 """
 
-from base64 import b64encode
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -80,26 +79,29 @@ class Image:
     def address(self, variable: Variable) -> int:
         return self.starts[Slot.WORK] + self.layout.offsets[variable]
 
-    def description(self, opened: int) -> dict[str, Any]:
-        """What a machine is made from. The last `opened` of the fixed inputs are the open ones."""
+    def description(self, opened: int, stored: Callable[[bytes], int]) -> dict[str, Any]:
+        """What a machine is made from, with the numbers of the bytes that are `stored` apart.
+
+        The last `opened` of the fixed inputs are the open ones.
+        """
         inputs = self.starts[Slot.FIXED] + self.batch.fixed.size
         return {
-            "module": b64encode(self.module()).decode(),
+            "module": stored(self._module()),
+            "data": [stored(array.tobytes()) for array in self.data if array.size],
             "cells": self.size,
             "frame": FRAME,
             "lastStep": FRAME + Slot.LAST_STEP,
             "key": self.starts[Slot.KEYS],
             "saves": self.starts[Slot.SAVES],
-            "work": self.starts[Slot.WORK],
+            "work": [self.starts[Slot.WORK], self.starts[Slot.SERIES]],
             "verdict": self.starts[Slot.CONSTANTS],
             "open": [inputs - opened, inputs],
         }
 
-    def module(self) -> bytes:
+    def _module(self) -> bytes:
         text = f"{self.text}\n{_keying()}"
         unit = cache.remembered((llvmlite.__version__, *TARGET, text), lambda: _compiled(text))
-        data = b"".join(array.tobytes() for array in self.data)
-        return binary.finished(unit, [ENTRY, "key"], 8 * FRAME, data)
+        return binary.finished(unit, [ENTRY, "key"])
 
 
 def _keying() -> Function:

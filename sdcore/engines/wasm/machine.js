@@ -33,21 +33,21 @@ function erfc(x) {
   return bell / (x + rest);
 }
 
-function decoded(base64) {
-  const text = atob(base64), bytes = new Uint8Array(text.length);
-  for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
-  return bytes;
-}
-
 // Compiling is awaited, since browsers refuse to do much of it on the main thread.
-async function machine(image) {
+async function machine(image, stored) {
   const memory = new WebAssembly.Memory({ initial: Math.ceil((8 * image.cells) / 65536) });
   const stack = new WebAssembly.Global({ value: "i32", mutable: true }, 8 * image.frame);
   const env = { ...LIBRARY, __linear_memory: memory, __stack_pointer: stack };
-  const { simulate, key } = (await WebAssembly.instantiate(decoded(image.module), { env })).instance.exports;
-  const cells = new Float64Array(memory.buffer).fill(NaN, image.work);
+  const { simulate, key } = (await WebAssembly.instantiate(stored[image.module], { env })).instance.exports;
+  let filled = 8 * image.frame;
+  for (const part of image.data) {
+    new Uint8Array(memory.buffer).set(stored[part], filled);
+    filled += stored[part].length;
+  }
+  const cells = new Float64Array(memory.buffer).fill(NaN, ...image.work);
   const integers = new BigInt64Array(memory.buffer);
   return {
+    image,
     cells,
     open: cells.slice(...image.open), // as it was published
     stepOf: (row) => Number(integers[image.saves + row]),

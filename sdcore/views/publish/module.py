@@ -22,7 +22,7 @@ from sdcore.running.runner import Runner
 from sdcore.running.values import names
 from sdcore.running.values.names import Selection
 from sdcore.support import files
-from sdcore.views.publish.opening import Opening, Ranges, holes, open_up
+from sdcore.views.publish.opening import Opening, Ranges, holes, open_up, streams
 
 if TYPE_CHECKING:
     from sdcore.model import Model
@@ -54,7 +54,7 @@ def bundle(
     keys = _listed(outputs)
     call = read_call(model.structure, params, keys, options)
     made = open_up(call, _listed(vary), scenarios, ranges or {})
-    job, labels = made.job, Labels(made.job.flat)
+    job, labels, store = made.job, Labels(), Store()
     shown = _shown(job, keys)
     about = {
         "inputs": [labels.entry(k, [_public(t)]) for k, t in made.inputs.items()],
@@ -67,12 +67,13 @@ def bundle(
     clock = {"time": job.grid.times, "dates": None}
     if calendar := job.flat.calendar:
         clock["dates"] = calendar.dates(job.grid.times).astype("datetime64[ms]").astype(float)
+    forms = [job] if job.plan().program.flagged else [job, job.following_na()]
     published = {
         "about": about,
-        "clock": {name: _packed(values) for name, values in clock.items()},
+        "clock": {name: v if v is None else store.add(v.tobytes()) for name, v in clock.items()},
         **_open_cells(made),
-        "start": _start(made),
-        "main": _main(job, shown, labels),
+        "images": [_start(made, store), *(_main(form, shown, labels, store) for form in forms)],
+        "stored": [b64encode(content).decode() for content in store.parts],
         "axes": list(labels.axes),
         "settled": _drawn(job.flat),
     }
@@ -86,11 +87,20 @@ def bundle(
     return Bundle(script, about, tuple(sorted(data)), made.left_out)
 
 
+class Store:
+    """Code and data. Programs share what they have in common, such as their tables."""
+
+    def __init__(self) -> None:
+        self.parts: dict[bytes, int] = {}
+
+    def add(self, content: bytes) -> int:
+        return self.parts.setdefault(content, len(self.parts))
+
+
 class Labels:
     """The labels of arrays, with each dimension's elements given once."""
 
-    def __init__(self, flat: Flat) -> None:
-        self.flat = flat
+    def __init__(self) -> None:
         self.axes: dict[tuple[str, ...], int] = {}
 
     def of(self, target: Selection) -> Json:
@@ -141,14 +151,9 @@ def _doc(model: Model, name: str) -> str:
     return "\n".join(item.doc for item in model.module.scenarios if item.name == name)
 
 
-def _packed(values: Any) -> str | None:
-    return None if values is None else b64encode(values.astype("<f8").tobytes()).decode()
-
-
 def _drawn(flat: Flat) -> bool:
     """Whether random numbers had a say in the time grid or the sizes of dimensions."""
-    equations = (e for v in flat.timing | flat.sizing for e in flat.definitions.get(v, ()))
-    return any(isinstance(node, ir.Draw) for e in equations for node in ir.walk(e.value))
+    return bool(streams(e for v in flat.timing | flat.sizing for e in flat.definitions.get(v, ())))
 
 
 def _open_cells(made: Opening) -> Json:
@@ -173,10 +178,10 @@ def _open_cells(made: Opening) -> Json:
     return {"inputs": inputs, "switches": switches}
 
 
-def _image(job: Job, kept: Iterable[Variable] = ()) -> tuple[Image, Json]:
+def _image(job: Job, store: Store, kept: Iterable[Variable] = ()) -> tuple[Image, Json]:
     runner = Runner(replace(job, engine="numpy"))
     image = Image(runner.program, runner.batch, kept)
-    return image, image.description(len(job.open_values()))
+    return image, image.description(len(job.open_values()), store.add)
 
 
 def _words(flat: Flat, check: Variable) -> str:
@@ -184,14 +189,14 @@ def _words(flat: Flat, check: Variable) -> str:
     return line.doc or (line.condition.span.text if line.condition.span else "")
 
 
-def _start(made: Opening) -> Json:
+def _start(made: Opening, store: Store) -> Json:
     """The program that gives the inputs' values and what must hold of them, before any step."""
     job, flat = made.job, made.job.flat
     checks = [c for c, (line, _) in flat.checks.items() if not (line.ends or c in flat.changing)]
     rooms = {flat.rings[ring]: lag for ring, lag in job.lags.items() if lag < job.grid.last}
     extents = [extent for extent in flat.extents if extent.elastic]
     groups = [t.variable for t in made.inputs.values()], checks, rooms, [e[0] for e in extents]
-    image, description = _image(job.starting([v for group in groups for v in group]))
+    image, description = _image(job.starting([v for group in groups for v in group]), store)
     columns = iter(image.columns())
     values, verdicts, lags, sizes = (list(islice(columns, len(group))) for group in groups)
     limits = [(v, None, room, at) for (v, room), at in zip(rooms.items(), lags, strict=True)]
@@ -209,7 +214,7 @@ def _start(made: Opening) -> Json:
     }
 
 
-def _main(job: Job, shown: Mapping[str, Sequence[Selection]], labels: Labels) -> Json:
+def _main(job: Job, shown: Mapping[str, Sequence[Selection]], labels: Labels, store: Store) -> Json:
     flat, program = job.flat, job.plan().program
     stored = set(program.variables)
     checks = [check for check in flat.checks if check in stored or check in program.known]
@@ -219,10 +224,11 @@ def _main(job: Job, shown: Mapping[str, Sequence[Selection]], labels: Labels) ->
     order = dict.fromkeys(e.variable for e in ir.equations(flat.step) if e.variable in watched)
     doubtful = flat.open_ended(job.endless)
     suspects = [v for v in (*stocks, *sorted(order, key=doubtful.__contains__)) if v in stored]
-    image, description = _image(job, [flat.clock.now, *checks, *suspects])
+    image, description = _image(job, store, [flat.clock.now, *checks, *suspects])
     columns = dict(zip(job.outputs, image.columns(), strict=True))
     return description | {
         "outputs": [[columns[target] for target in targets] for targets in shown.values()],
+        "spoilt": [description["verdict"] + place for place in program.spoilt.values()],
         "now": image.address(flat.clock.now),
         "checks": [
             {

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from sdcore import ir
 from sdcore.errors import Error
 from sdcore.ir import Variable
 from sdcore.ir.flat import Flat
@@ -52,21 +53,29 @@ def open_up(
     for name, given in (own if offered is None else offered).items():
         try:
             further, switch = switched(flat, imposed, scenarios.read(call.structure, given))
-            made.job = replace(call, imposition=further).settle()
+            job = replace(call, imposition=further).settle()
+            if streams(job.flat.equations) - streams(made.job.flat.equations):
+                # Their keys depend on the lines before them, so they would not be those of `run`.
+                raise Error("it draws random numbers of its own")
         except Error as error:
             if offered is not None:
                 raise Error(f"the scenario '{name}' cannot be a choice: {error}") from error
             made.left_out[name] = str(error).splitlines()[0]
         else:
-            imposed, made.switches[name] = further, switch
+            imposed, made.job, made.switches[name] = further, job, switch
     job = made.job
     opened = [_within(job.flat, target).variable.name for target in chosen.values()]
     opened += [gate for switch in made.switches.values() for gate in switch.gates]
     made.job = replace(job, opened=tuple(dict.fromkeys(opened)))
     trials = list(_trials(made, chosen, ranges))
-    made.job = _with_room(made.job, imposed, trials).following_na()
+    made.job = _with_room(made.job, imposed, trials)
     made.inputs = {key: _within(made.job.flat, target) for key, target in chosen.items()}
     return made
+
+
+def streams(equations: Iterable[ir.Equation]) -> set[int]:
+    """Those of the random numbers that they draw."""
+    return {n.stream for e in equations for n in ir.walk(e.value) if isinstance(n, ir.Draw)}
 
 
 def _within(flat: Flat, target: Selection) -> Selection:

@@ -2,6 +2,12 @@
 
 const OPTIONS = ["seed", "run", "scenarios", "outputs"];
 
+function decoded(base64) {
+  const text = atob(base64), bytes = new Uint8Array(text.length);
+  for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
+  return bytes;
+}
+
 function unknown(what, name, known) {
   const more = known.length > 12 ? ` and ${known.length - 12} more` : "";
   const choice = known.slice(0, 12).map((each) => `'${each}'`).join(", ");
@@ -41,9 +47,10 @@ function places(what, names, entries) {
 }
 
 async function load(model) {
-  const [start, main] = await Promise.all([machine(model.start), machine(model.main)]);
-  const numbers = (packed) => packed && new Float64Array(decoded(packed).buffer);
-  const time = numbers(model.clock.time), lastStep = main.stepOf(time.length - 1);
+  const stored = model.stored.map(decoded);
+  const [start, fast, exact] = await Promise.all(model.images.map((image) => machine(image, stored)));
+  const numbers = (part) => (part === null ? null : new Float64Array(stored[part].slice().buffer));
+  const time = numbers(model.clock.time), lastStep = fast.stepOf(time.length - 1);
 
   function labelsOf(axes) {
     const [first, ...rest] = axes.map((axis) => model.axes[axis]);
@@ -110,7 +117,7 @@ async function load(model) {
   // A call as the machines take it. Single elements win over arrays.
   function read(given, options) {
     for (const [name] of pairs("options", options)) if (!OPTIONS.includes(name)) throw unknown("option", name, OPTIONS);
-    const call = { open: main.open.slice(), seed: whole("seed", options.seed ?? seed), run: whole("run", options.run ?? 0) };
+    const call = { open: fast.open.slice(), seed: whole("seed", options.seed ?? seed), run: whole("run", options.run ?? 0) };
     if (model.settled && (call.run || call.seed !== BigInt(seed))) {
       throw new Error("random numbers set this model's time steps or sizes, so it has only the run that was published");
     }
@@ -125,9 +132,9 @@ async function load(model) {
 
   function admit(call) {
     start.run(call, 0);
-    const broken = model.start.checks.find((check) => isBroken(start, check));
+    const broken = start.image.checks.find((check) => isBroken(start, check));
     if (broken) throw new Error(`check failed: ${broken.words}`);
-    for (const { name, least, most, column } of model.start.rooms) {
+    for (const { name, least, most, column } of start.image.rooms) {
       for (const need of cellsOf(start, column)) {
         if (least && !(need >= least)) throw new Error(`the order in '${name}' must be at least 1`);
         if (need > most) {
@@ -139,8 +146,8 @@ async function load(model) {
     }
   }
 
-  function series(columns, rows) {
-    const { cells } = main, width = columns.reduce((total, column) => total + column[2], 0);
+  function series({ cells }, columns, rows) {
+    const width = columns.reduce((total, column) => total + column[2], 0);
     const found = new Float64Array(rows * width);
     let first = 0;
     for (const [address, stride, size] of columns) {
@@ -155,17 +162,17 @@ async function load(model) {
     return found;
   }
 
-  function results(wanted, step, stopped) {
+  function results(main, wanted, step, stopped) {
     let rows = time.length;
     while (main.stepOf(rows - 1) > step) rows--;
-    const found = wanted.map((at) => [outputs[at].key, series(model.main.outputs[at], rows)]);
+    const found = wanted.map((at) => [outputs[at].key, series(main, main.image.outputs[at], rows)]);
     return { time: time.slice(0, rows), series: new Map(found), stopped };
   }
 
-  const when = () => `at time ${Number(main.cells[model.main.now].toPrecision(10))}`;
+  const when = (main) => `at time ${Number(main.cells[main.image.now].toPrecision(10))}`;
 
   // Runs are repeatable, so the first bad step is found by halving. The machine is left there.
-  function firstBadStep(call) {
+  function firstBadStep(main, call) {
     let good = -1, bad = lastStep;
     while (bad - good > 1) {
       const middle = (good + bad) >> 1;
@@ -176,32 +183,37 @@ async function load(model) {
     return bad;
   }
 
-  function fault() {
-    const broken = model.main.checks.find((check) => !check.ends && isBroken(main, check));
-    if (broken) return `check failed ${when()}: ${broken.words}`;
-    for (const { name, axes, column, holes } of model.main.suspects) {
+  function fault(main) {
+    const broken = main.image.checks.find((check) => !check.ends && isBroken(main, check));
+    if (broken) return `check failed ${when(main)}: ${broken.words}`;
+    for (const { name, axes, column, holes } of main.image.suspects) {
       const cells = cellsOf(main, column), absent = new Set(holes);
       const at = cells.findIndex((value, at) => !Number.isFinite(value) && !absent.has(at));
       if (at < 0) continue;
       const label = axes.length ? `${name}[${labelsOf(axes)[at]}]` : name;
-      return `'${label}' became ${Number.isNaN(cells[at]) ? "NaN" : "infinite"} ${when()}`;
+      return `'${label}' became ${Number.isNaN(cells[at]) ? "NaN" : "infinite"} ${when(main)}`;
     }
-    return `a value became NaN or infinite ${when()}`;
+    return `a value became NaN or infinite ${when(main)}`;
   }
 
   function simulate(given = {}, options = {}) {
     const call = read(given, options);
     const wanted = options.outputs ? places("output", options.outputs, outputAt) : [...outputAt.values()];
     admit(call);
-    const verdict = main.run(call, lastStep);
-    if (verdict === 0) return results(wanted, lastStep, null);
+    let main = fast, verdict = main.run(call, lastStep);
+    // The fast program only sees that `na` may have reached a stock. A slower one can tell.
+    if (exact && fast.image.spoilt.some((at) => fast.cells[at] !== 0)) {
+      main = exact;
+      verdict = main.run(call, lastStep);
+    }
+    if (verdict === 0) return results(main, wanted, lastStep, null);
     if (Number.isNaN(verdict)) {
-      const step = firstBadStep(call);
-      throw Object.assign(new Error(fault()), { results: results(wanted, step, null) });
+      const step = firstBadStep(main, call);
+      throw Object.assign(new Error(fault(main)), { results: results(main, wanted, step, null) });
     }
     main.run(call, verdict - 1);
-    const { words } = model.main.checks.find((check) => check.ends && isBroken(main, check));
-    return results(wanted, verdict - 1, `the model stopped the run ${when()}: ${words}`);
+    const { words } = main.image.checks.find((check) => check.ends && isBroken(main, check));
+    return results(main, wanted, verdict - 1, `the model stopped the run ${when(main)}: ${words}`);
   }
 
   function run(given, options) {
@@ -212,7 +224,7 @@ async function load(model) {
   function values(given = {}, options = {}) {
     start.run(read(given, options), 0);
     return new Map(model.inputs.map(({ size, elements }, at) => {
-      const cells = start.cells.subarray(model.start.values[at]);
+      const cells = start.cells.subarray(start.image.values[at]);
       return [inputs[at].key, elements ? Float64Array.from(elements, (element) => cells[element]) : cells.slice(0, size)];
     }));
   }
