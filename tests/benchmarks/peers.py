@@ -11,7 +11,6 @@ import os
 import shutil
 import subprocess
 import time
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -91,10 +90,9 @@ def best(action, rounds=5):
     return min(times)
 
 
-@cache
-def sdeverywhere(name):
+def sdeverywhere(name, work=None):
     """The model as SDEverywhere's C, cut down to the same input and outputs, as a function."""
-    work = WORK[name]
+    work = work or WORK[name]
     spec = {"inputVarNames": [work.parameter], "outputVarNames": work.outputs}
     vector = "-mno-avx512f" if "-avx512f" in os.environ.get("SDCORE_CPU_FEATURES", "") else "-O3"
     folder = BUILDS / f"{name} {work.parameter}{vector}".replace(" ", "-")
@@ -105,7 +103,8 @@ def sdeverywhere(name):
             subprocess.run(
                 ["npm", "install", "--silent", "--prefix", BUILDS, SDEVERYWHERE], check=True
             )
-        shutil.copyfile(work.path.with_name("for-sdeverywhere.mdl"), folder / "peer.mdl")
+        adapted = work.path.with_name("for-sdeverywhere.mdl")
+        shutil.copyfile(adapted if adapted.exists() else work.path, folder / "peer.mdl")
         (folder / "spec.json").write_text(json.dumps(spec))
         generate = ["generate", "--outformat", "c", "--spec", "spec.json", "peer.mdl"]
         subprocess.run([BUILDS / "node_modules/.bin/sde", *generate], cwd=folder, check=True)
