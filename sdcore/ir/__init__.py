@@ -159,11 +159,12 @@ class Op:
 
 @dataclass(eq=False, slots=True)
 class Reduce:
-    """Combines its one argument over `axes`, in order, with the binary primitive `name`."""
+    """Combines its one argument over `axes` with the binary primitive `name`."""
 
     name: str
     axes: tuple[Axis, ...]
     args: tuple[Expr, ...]
+    ordered: bool = True  # if not, the result's rounding does not matter
 
 
 @dataclass(eq=False, slots=True)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from sdcore import ir
-from sdcore.compiler.passes import hoist, integrate, outputs, simplify
+from sdcore.compiler.passes import hoist, integrate, outputs, simplify, sinking
 from sdcore.compiler.passes.health import Health
 from sdcore.compiler.passes.intent import Intent
 from sdcore.compiler.passes.opening import leave_open
@@ -18,6 +18,10 @@ from sdcore.support import limits
 
 @limits.compiling()
 def specialise(flat: Flat, request: Request) -> Program:
+    return sinking.sink(_derived(flat, request))
+
+
+def _derived(flat: Flat, request: Request) -> Program:
     program, inputs = _values(flat, request)
     if not (request.derived or request.carried):
         return program

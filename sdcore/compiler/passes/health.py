@@ -34,7 +34,7 @@ class Health:
 
     def _fails(self, check: Variable, value: Expr) -> Expr:
         axis = ir.Axis(check.size)
-        return build.reduce("+", [axis], op("if", self._read(check, [axis]), ZERO, value))
+        return _any_order([axis], op("if", self._read(check, [axis]), ZERO, value))
 
     def checks(self, checks: Iterable[Variable]) -> None:
         for check in checks:
@@ -46,7 +46,7 @@ class Health:
         """A stock that is not finite stays so, and so is looked at only at the end."""
         for rate in rates:
             level = Ref(rate.variable, rate.index)
-            self.terms.append(build.reduce("+", rate.axes, op("*", level, ZERO)))
+            self.terms.append(_any_order(rate.axes, op("*", level, ZERO)))
 
     def outputs(
         self, watched: Mapping[Variable, Integers], meant: Mapping[Variable, Variable]
@@ -59,7 +59,7 @@ class Health:
             value = op("*", self._read(variable, index), ZERO)
             value = op("if", self._read(flags, index), ZERO, value) if flags else value
             terms = self.terms if self.changing.isdisjoint((variable, flags)) else series
-            terms.append(build.reduce("+", [axis], value))
+            terms.append(_any_order([axis], value))
         self.save += [_add(self.broken, total) for total in _sums(series)]
 
     def verdict(self, endings: Sequence[Variable]) -> list[Equation]:
@@ -79,7 +79,7 @@ class Health:
     def spoilt(self, stock: Variable, flags: Variable | None) -> int:
         """The place among the constants of whether `na` has spoilt a stock, or may have."""
         axis = ir.Axis(stock.size)
-        found = build.reduce("+", [axis], op("abs", self._read(flags or stock, [axis])))
+        found = _any_order([axis], op("abs", self._read(flags or stock, [axis])))
         if not flags:  # a huge value may drain away, but stays in the sum of all steps
             seen = self._total(f"{stock.name}#huge")
             self.step.append(_add(seen, found))
@@ -93,6 +93,10 @@ class Health:
         if variable in self.known:
             return build.constant(self.known[variable], index)
         return Ref(variable, index)
+
+
+def _any_order(axes: Sequence[ir.Axis], term: Expr) -> Expr:
+    return build.reduce("+", axes, term, ordered=False)
 
 
 def _assign(target: Ref, value: Expr) -> Equation:

@@ -17,8 +17,12 @@ PART_LINES = 8000  # LLVM's time grows faster than a function's length, so long 
 
 
 @limits.compiling()
-def assemble(program: Program, lanes: int, tuned: bool, fused: bool = True) -> tuple[str, Layout]:
-    module, layout, stores = Module(lanes, fused), Layout(program, lanes), Stores(program.state)
+def assemble(
+    program: Program, lanes: int, tuned: bool, fused: bool = True, vector: int = 1
+) -> tuple[str, Layout]:
+    """Code for so many `lanes` of runs. What they share may take a `vector` of elements."""
+    module = Module(lanes, fused, vector)
+    layout, stores = Layout(program, lanes), Stores(program.state)
 
     def parts(*phases: tuple[str, Sequence[Statement]]) -> Iterator[Function]:
         body = Body(module, program, layout, stores, tuned)
@@ -65,19 +69,19 @@ def _fill(body: Body, guard: str, pending: list[Statement]) -> None:
 
 
 def _copy_inputs(body: Body) -> None:
-    code, layout = body.code, body.layout
+    code, layout, loops = body.code, body.layout, body.loops
 
     def copy(given: Input, index: ir.Index, _: None) -> None:
         source = code.load(body.frame, Slot.PER_RUN if given.per_run else Slot.FIXED, "ptr")
-        at, width = body.offset(index, 1, given.start), layout.width(given.variable)
+        at, width = loops.offset(index, 1, given.start), layout.width(given.variable)
         value = code.load(
             source, body.stride * at + body.run if given.per_run else at, wide=width > 1
         )
-        code.store(value, body.work, body.offset(index, width, layout.offsets[given.variable]))
+        loops.store(value, body.work, index, width, layout.offsets[given.variable])
 
     for given in body.program.inputs:
         axis = ir.Axis(given.variable.size)
-        body.over([axis], axis.size, partial(copy, given, ir.Index.dense([axis])), None)
+        loops.over([axis], axis.size, partial(copy, given, ir.Index.dense([axis])))
     code.finish()
 
 

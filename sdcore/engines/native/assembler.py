@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 FLOAT = {"+": "fadd", "-": "fsub", "*": "fmul", "/": "fdiv"}
@@ -30,18 +31,15 @@ def _operator(symbol: str, swap: bool = False) -> Callable[[Value, Any], Value]:
 class Value:
     """A register that holds a double, an i64, an i1 or a ptr: in every lane, if it is `wide`."""
 
-    __slots__ = ("function", "kind", "name", "type", "wide")
+    __slots__ = ("function", "kind", "name", "type", "wide", "width")
 
     def __init__(self, function: Function, name: str, kind: str, wide: bool = False) -> None:
         self.function, self.name, self.kind, self.wide = function, name, kind, wide
-        self.type = f"<{function.module.lanes} x {kind}>" if wide else kind
+        self.width = function.module.lanes if wide else 1
+        self.type = f"<{self.width} x {kind}>" if wide else kind
 
     def __str__(self) -> str:
         return f"{self.type} {self.name}"
-
-    @property
-    def width(self) -> int:
-        return self.function.module.lanes if self.wide else 1
 
     __add__, __radd__ = _operator("+"), _operator("+", swap=True)
     __sub__, __rsub__ = _operator("-"), _operator("-", swap=True)
@@ -70,9 +68,9 @@ class Value:
 
 
 class Module:
-    def __init__(self, lanes: int, fused: bool = True) -> None:
-        """A `fused` target can multiply and add with one rounding."""
-        self.lanes, self.fused = lanes, fused
+    def __init__(self, lanes: int, fused: bool = True, vector: int = 1) -> None:
+        """A `fused` target multiplies and adds with one rounding. A register holds a `vector`."""
+        self.lanes, self.fused, self.vector = lanes, fused, vector
         self.functions: dict[str, Function] = {}
         self.declarations: dict[str, str] = {}
 
@@ -80,9 +78,16 @@ class Module:
         weights = '!0 = !{!"branch_weights", i32 1, i32 1000}'
         return "\n".join([*self.declarations.values(), *map(str, self.functions.values()), weights])
 
+    @contextmanager
+    def width(self, lanes: int) -> Iterator[None]:
+        """For a stretch of code whose wide values have another number of lanes."""
+        before, self.lanes = self.lanes, lanes
+        yield
+        self.lanes = before
+
     def once(self, name: str, define: Callable[..., Any], *args: Value) -> Function:
         """A function of parameters like `args`, written by `define` the first time it is needed."""
-        name += "".join(".wide" if arg.wide else ".one" for arg in args)
+        name += "".join(f".{arg.width}" for arg in args)
         if name not in self.functions:
             function = Function(self, name, [(arg.kind, arg.wide) for arg in args])
             function.finish(define(*function.parameters))

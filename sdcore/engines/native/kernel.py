@@ -6,7 +6,7 @@ import numpy as np
 
 from sdcore.engines import Batch
 from sdcore.engines.native.assemble import assemble
-from sdcore.engines.native.jit import Code
+from sdcore.engines.native.jit import Code, vector_lanes
 from sdcore.engines.native.layout import Slot
 from sdcore.engines.storage import aligned
 from sdcore.ir import Variable
@@ -20,7 +20,7 @@ class NativeKernel:
     def __init__(self, program: Program, lanes: int, tuned: bool) -> None:
         self.program, self.tuned = program, tuned
         self.lanes = self.block = lanes
-        text, self.layout = assemble(program, lanes, tuned)
+        text, self.layout = assemble(program, lanes, tuned, vector=vector_lanes())
         self.numbers, self.integers = self.layout.numbers.array(), self.layout.integers.array()
         self.code = Code(text, tuned)
 
@@ -32,7 +32,7 @@ class NativeMachine:
     def __init__(self, kernel: NativeKernel, batch: Batch) -> None:
         self.kernel, self.batch = kernel, batch
         program, layout, runs = kernel.program, kernel.layout, len(batch.keys)
-        assert runs % kernel.lanes == 0
+        assert runs % kernel.lanes == 0 and (runs == 1 or kernel.lanes > 1)
         assert batch.series.shape == (len(batch.saves), program.row.size, runs)
         assert batch.constants.shape == (program.constants.size, runs)
         self.frame, self.rings, size = layout.framed(program.rings, batch.rings)

@@ -65,14 +65,13 @@ class Layout:
         self.offsets: dict[Variable, int] = {}
         for variable in sorted(program.variables, key=lambda v: (v.size > 1, v not in self.wide)):
             if variable.kind != "ring":
-                self.offsets[variable] = self.reserve(variable.size, variable in self.wide)
+                self.offsets[variable] = self.reserve(variable.size, self.width(variable))
         self.numbers, self.integers = Pool(np.float64), Pool(np.int64)
 
     def width(self, variable: Variable) -> int:
         return self.lanes if variable in self.wide else 1
 
-    def reserve(self, elements: int, wide: bool) -> int:
-        width = self.lanes if wide else 1
+    def reserve(self, elements: int, width: int) -> int:
         start = self.size + -self.size % width
         self.size = start + elements * width
         return start

@@ -1,16 +1,17 @@
 """Statements and expressions as the body of one LLVM function."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 
 from sdcore import ir
-from sdcore.engines.native import lookups, operations
+from sdcore.engines.native import lookups, operations, spreading
 from sdcore.engines.native.assembler import Function, Module, Value
 from sdcore.engines.native.layout import Layout, Slot
-from sdcore.ir import Axis, Equation, Expr, Statement, Variable
+from sdcore.engines.native.loops import Loops, Offset
+from sdcore.ir import Equation, Expr, Statement, Variable
 from sdcore.ir.primitives import PRIMITIVES
 from sdcore.ir.program import Program
 
@@ -19,7 +20,6 @@ SKIPPED_COST = 12  # a branch of a conditional that costs this much is jumped ov
 IDENTITIES = {"+": -0.0, "*": 1.0, "min": math.inf, "max": -math.inf}
 
 Number = Value | float
-Offset = Value | int
 
 
 class Stores:
@@ -27,12 +27,12 @@ class Stores:
 
     def __init__(self, kept: Iterable[Variable]) -> None:
         self.loaded = set(kept)
-        self.lines: list[tuple[Variable, Function, int]] = []
+        self.lines: list[tuple[Variable, Function, slice]] = []
 
     def strike_unread(self) -> None:
-        for variable, function, line in self.lines:
+        for variable, function, lines in self.lines:
             if variable not in self.loaded:
-                function.lines[line - 1] = function.lines[line] = ""
+                function.lines[lines] = [""] * (lines.stop - lines.start)
 
 
 class Body:
@@ -47,13 +47,13 @@ class Body:
         kinds = [(kind, False) for kind in self.PARAMETERS]
         self.code = code = Function(module, f"part{len(module.functions)}", kinds)
         self.work, self.frame, self.run, self.step, self.row, self.last = code.parameters
-        self.numbers, self.integers, self.segments, self.directory = (
+        self.numbers, integers, self.segments, self.directory = (
             code.load(self.frame, slot, "ptr")
             for slot in (Slot.NUMBERS, Slot.INTEGERS, Slot.SEGMENTS, Slot.DIRECTORY)
         )
         self.stride = code.load(self.frame, Slot.STRIDE, "i64")
-        self.positions: dict[Axis, Offset] = {}
-        self.held: dict[Variable, dict[int, Number]] = {}  # values still in registers
+        self.loops = Loops(code, layout.integers, integers, UNROLLED_NODES if tuned else 0)
+        self.held: dict[Variable, dict[Offset, Number]] = {}  # values still in registers
         # Where each ring is pushed to, and read at a lag that a variable holds.
         self.slots: dict[Variable | None, dict[Variable, Value]] = {}
         self.wide = layout.lanes > 1
@@ -67,12 +67,28 @@ class Body:
         if isinstance(statement, ir.Repeat):
             self.repeat(statement, written)
             return
+        spread, cost = None, ir.cost(statement)
         if isinstance(statement, Equation):
             self.find_slots(statement)
             axes, inner = statement.axes, lambda _: self.assign(statement)
+            if axes and self.may_spread(cost) and not self.has_runs(statement.variable):
+                spread = spreading.of_equation(statement, self.code.module.vector)
         else:
             axes, inner = (statement.axis,), lambda _: self.statements(statement.body)
-        self.over(axes, ir.cost(statement), inner, None, written)
+        with self.lanes_of(spread):
+            self.loops.over(axes, cost, inner, None, spread, lambda: self.forget(written))
+
+    def lanes_of(self, spread: spreading.Spread | None) -> AbstractContextManager[None]:
+        return self.code.module.width(spread.lanes) if spread else nullcontext()
+
+    def may_spread(self, cost: int) -> bool:
+        lanes_free = self.code.module.vector > 1 and self.loops.spread is None
+        return self.tuned and lanes_free and cost > UNROLLED_NODES
+
+    def has_runs(self, variable: Variable) -> bool:
+        """Whether its lanes are runs."""
+        results = (self.program.row, self.program.constants)
+        return self.wide if variable in results else variable in self.layout.wide
 
     def repeat(self, loop: ir.Repeat, written: Iterable[Variable]) -> None:
         def round_() -> list[Value]:
@@ -83,58 +99,10 @@ class Body:
         self.code.repeat([], round_)
         self.forget(written)
 
-    def over(
-        self,
-        axes: Sequence[Axis],
-        cost: int,
-        body: Callable[[Any], Any],
-        total: Value | None,
-        written: Iterable[Variable] = (),
-    ) -> Any:
-        """Loop over axes, and pass `total` from each round to the next."""
-        if not axes:
-            return body(total)
-        axis, code = axes[0], self.code
-
-        def at(position: Offset, total: Value | None) -> Any:
-            self.positions[axis] = position
-            total = self.over(axes[1:], cost // axis.size, body, total, written)
-            del self.positions[axis]
-            return total
-
-        if axis.size == 1 or (self.tuned and cost <= UNROLLED_NODES):
-            for position in range(axis.size):
-                total = at(position, total)
-            return total
-
-        def round_(position: Value, total: Value | None = None) -> list[Value]:
-            total, following = at(position, total), position + 1
-            return [following < axis.size, following, *filter(None, [total])]
-
-        self.forget(written)
-        results = code.repeat([code.coerce(0, "i64"), *filter(None, [total])], round_)
-        self.forget(written)
-        return results[-1] if total else None
-
     def forget(self, variables: Iterable[Variable]) -> None:
         for variable in variables:
             self.held.pop(variable, None)
             self.slots.pop(variable, None)
-
-    def offset(self, index: ir.Index, scale: int = 1, shift: int = 0) -> Offset:
-        fixed = index.base * scale + shift
-        terms = []
-        for axis, table in index.terms.items():
-            position = self.positions[axis]
-            if isinstance(position, int):
-                fixed += int(table[position]) * scale
-            elif len(table) == 2 or (table[1:] - table[:-1] == table[1] - table[0]).all():
-                fixed += int(table[0]) * scale
-                terms.append(position * (int(table[1] - table[0]) * scale))
-            else:
-                start = self.layout.integers.add(table * scale)
-                terms.append(self.code.load(self.integers, position + start, "i64"))
-        return sum(terms[1:], terms[0]) + fixed if terms else fixed
 
     def ring(self, variable: Variable) -> tuple[Value, Value]:
         """A ring's storage, and its last slot."""
@@ -159,7 +127,7 @@ class Body:
                     )
 
     def assign(self, equation: Equation) -> None:
-        variable, code, layout = equation.variable, self.code, self.layout
+        variable, code, layout, loops = equation.variable, self.code, self.layout, self.loops
         value, width = self.value(equation.value), layout.width(equation.variable)
         if equation.move:
             self.scatter(equation, equation.move, value)
@@ -171,17 +139,19 @@ class Body:
             pointer = self.row
             if variable is self.program.constants:
                 pointer = code.offset(code.load(self.frame, Slot.CONSTANTS, "ptr"), self.run)
-            at: Offset = self.stride * self.offset(equation.index)
-            code.store(code.coerce(value, wide=self.wide), pointer, at)
+            if self.wide:
+                at = self.stride * loops.offset(equation.index)
+                code.store(code.coerce(value, wide=True), pointer, at)
+            else:
+                loops.store(value, pointer, equation.index, 1)
         elif variable.kind == "ring":
-            pointer, at = self.slots[None][variable], self.offset(equation.index, width)
-            code.store(code.coerce(value, wide=width > 1), pointer, at)
+            loops.store(value, self.slots[None][variable], equation.index, width)
         else:
-            offset = self.offset(equation.index, width, layout.offsets[variable])
-            code.store(code.coerce(value, wide=width > 1), self.work, offset)
-            self.stores.lines.append((variable, code, len(code.lines) - 1))
-            if isinstance(offset, int) and self.tuned:
-                self.held.setdefault(variable, {})[offset] = value
+            start, first = layout.offsets[variable], len(code.lines)
+            loops.store(value, self.work, equation.index, width, start)
+            self.stores.lines.append((variable, code, slice(first, len(code.lines))))
+            if self.tuned and loops.is_fixed(equation.index):
+                self.held.setdefault(variable, {})[loops.offset(equation.index)] = value
                 self.slots.pop(variable, None)
             else:
                 self.forget([variable])
@@ -194,15 +164,17 @@ class Body:
         return self.work, self.layout.offsets[variable], self.layout.width(variable)
 
     def read(self, ref: ir.Ref) -> Number:
+        if self.loops.spread and ref.variable.values is not None:
+            ref = spreading.lined_up(ref, self.loops.joined)
         variable = ref.variable
-        if all(isinstance(self.positions[axis], int) for axis in ref.index.terms):
+        if self.loops.is_fixed(ref.index):
+            at = self.loops.offset(ref.index)
             if variable.values is not None:
-                return float(variable.values[self.offset(ref.index)])  # type: ignore[index]
-            at = self.offset(ref.index, self.layout.width(variable), self.layout.offsets[variable])
-            if (held := self.held.get(variable, {}).get(at)) is not None:  # type: ignore[arg-type]
+                return float(variable.values[at])  # type: ignore[index]
+            if (held := self.held.get(variable, {}).get(at)) is not None:
                 return held
         pointer, start, width = self.storage(variable)
-        return self.code.load(pointer, self.offset(ref.index, width, start), wide=width > 1)
+        return self.loops.load(pointer, ref.index, width, start)
 
     def pick(self, pointer: Value, element: Value, width: int) -> Value:
         """Load an element that may differ from lane to lane."""
@@ -228,6 +200,8 @@ class Body:
             code.store(new, pointer, at)
 
     def is_wide(self, expr: Expr) -> bool:
+        if self.loops.spread:
+            return self.loops.spread in ir.free_axes(expr)
         return self.wide and any(
             isinstance(node, ir.Draw)
             or (
@@ -251,31 +225,25 @@ class Body:
                 return operations.apply(code, expr.name, *[self.value(arg) for arg in expr.args])
             case ir.Step():
                 return self.step.cast("sitofp", "double")
-            case ir.Reduce(name, axes, (body,)):
-                identity = code.coerce(IDENTITIES[name], wide=self.is_wide(body))
-
-                def combine(total: Value) -> Value:
-                    return operations.apply(code, name, total, self.value(body))
-
-                return self.over(axes, ir.cost(expr), combine, identity)
+            case ir.Reduce():
+                return self.reduce(expr)
             case ir.Draw():
                 keys = code.load(
                     code.load(self.frame, Slot.KEYS, "ptr"), self.run, "i64", self.wide
                 )
-                element = code.coerce(self.offset(expr.index), "i64")
-                return operations.draw(keys, expr.stream, element, self.step)
+                return operations.draw(keys, expr.stream, self.loops.element(expr.index), self.step)
         assert isinstance(expr, ir.Lookup | ir.Past | ir.Gather)
         if isinstance(expr, ir.Lookup):
-            return self.lookup(expr, code.coerce(self.value(expr.args[0])))
+            return self.lookup(expr)
         lag, width = expr.args[0], self.layout.width(expr.variable)
         if type(lag) is ir.Ref and (slot := self.slots.get(lag.variable, {}).get(expr.variable)):
-            return code.load(slot, self.offset(expr.index, width), wide=width > 1)
+            return self.loops.load(slot, expr.index, width)
         return self.pick(*self.place(expr.variable, expr.index, lag))
 
     def place(self, variable: Variable, index: ir.Index, move: Expr) -> tuple[Value, Value, int]:
         """The pointer, element and width of a computed reference, or of a ring's past."""
         code = self.code
-        argument, element = code.coerce(self.value(move)), code.coerce(self.offset(index), "i64")
+        argument, element = code.coerce(self.value(move)), self.loops.element(index)
         if variable.kind == "ring":
             pointer, last = self.ring(variable)
             lag = operations.whole(argument, 0, (last + 1).cast("sitofp", "double"))
@@ -285,16 +253,40 @@ class Body:
         moved = element.cast("sitofp", "double") + argument
         return code.offset(pointer, start), operations.whole(moved, 0, variable.size - 1), width
 
-    def lookup(self, expr: ir.Lookup, x: Value) -> Value:
-        """Each position of the open loops has a cache of its own."""
-        used = ir.free_axes(expr)
-        axes = [a for a, at in self.positions.items() if a in used and isinstance(at, Value)]
-        start = self.layout.reserve(lookups.CACHE * ir.count(axes), x.wide)
-        size = lookups.CACHE * x.width
-        cache = self.code.offset(self.work, self.offset(ir.Index.dense(axes), size, start))
-        table = self.offset(expr.index, 1, self.program.tables[expr.variable, expr.mode])
-        number = self.code.coerce(table, "i64")
-        return lookups.lookup(cache, self.segments, self.directory, number, x)
+    def lookup(self, expr: ir.Lookup) -> Value:
+        """Each round of the open loops has a cache of its own."""
+        table = self.loops.element(expr.index, self.program.tables[expr.variable, expr.mode])
+        x = self.code.coerce(self.value(expr.args[0]), wide=table.wide)
+        number, count = self.loops.visit(ir.free_axes(expr))
+        start = self.layout.reserve(lookups.CACHE * count, x.width)
+        cache = self.code.offset(self.work, number * (lookups.CACHE * x.width) + start)
+        return lookups.lookup(cache, self.segments, self.directory, table, x)
+
+    def reduce(self, expr: ir.Reduce) -> Value:
+        code, loops, (term,), cost = self.code, self.loops, expr.args, ir.cost(expr)
+        identity, wide, spread = IDENTITIES[expr.name], self.is_wide(term), None
+        if self.may_spread(cost) and not wide:
+            spread = spreading.of_reduction(expr, code.module.vector)
+
+        def combine(total: Number, value: Number) -> Value:
+            return operations.apply(code, expr.name, total, value)
+
+        def in_order(total: Number, terms: Value) -> Value:
+            for lane in range(code.module.lanes):
+                total = combine(total, terms.lane(lane))
+            return code.coerce(total)
+
+        def add(total: Value) -> Value:
+            value = self.value(term)
+            if spread and loops.new:
+                value = code.select(loops.new, value, identity)
+            return in_order(total, code.coerce(value)) if ordered else combine(total, value)
+
+        ordered, loose = spread and expr.ordered, spread and not expr.ordered
+        with self.lanes_of(spread):
+            start = code.coerce(identity, wide=wide or bool(loose))
+            total: Value = loops.over(expr.axes, cost, add, start, spread)
+            return in_order(identity, total) if loose else total
 
     def truth(self, expr: Expr) -> Value:
         match expr:

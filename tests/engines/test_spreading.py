@@ -1,0 +1,113 @@
+"""Tuned code puts elements in lanes and work where it is needed, and changes no bit."""
+
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import sdcore
+from sdcore import ir
+from sdcore.engines.native.assemble import assemble
+from sdcore.running.job import prepare
+from sdcore.running.runner import Runner
+
+TERMS = [
+    "x[A, B]",
+    "y[B, A] * A",
+    "along[A] - across[B]",
+    "known[B, A] * x[A, B]",
+    "curve(x[A, B] / 3 + time / 4)",
+    "curves[B](x[A, B] + time)",
+    "exp(-x[A, B] ^ 2) + sin(along[A])",
+    "(if x[A, B] > along[A] then ln(1 + x[A, B] ^ 2) else curve(across[B]))",
+    "sum(x[A, B] * known[B, A], over=B) / 100",
+    "sum(exp(-abs(x[A, B])), over=[A, B]) / 100",
+    "max(x[A, B], over=A)",
+    "normal(0, 0.1)",
+    "pipeline(x[A, B], 2, 0)",
+    "pipeline(x[A, B], 1 + rem(A + time, 3), 0)",
+    "smooth(x[A, B], 4, order=3)",
+    "across[1 + rem(floor(abs(x[A, B]) * 7), columns)]",
+]
+
+
+def grid(rows, columns, terms):
+    return sdcore.parse(f"""
+        time = 0 to 6
+        dim A = 1..{rows}
+        dim B = 1..{columns}
+        aux columns = {columns}
+        param gain = 0.1
+        table curve = (0, 0), (0.5, 0.2), (1, 1), (1.5, 0.7), (4, 2)
+        table curves[B] = (0, 1), (2, 0), (5, 3)
+        aux known[B, A] = 1 / (A + 3 * B)
+        aux along[A] = (A + time) / {rows}
+        aux across[B] = B * time / {columns} / 5
+        aux y[B, A] = x[A, B] / {rows}
+        stock x[A, B]
+            init A / {rows} + B / 70
+            rate gain * ({" + ".join(terms)})
+    """)
+
+
+def numbers(model, tuned):
+    job = prepare(model.structure, None, None, {})
+    return Runner(job, work=math.inf if tuned else 0).run().series.copy()
+
+
+@settings(deadline=None)
+@given(
+    st.integers(2, 37), st.integers(2, 19), st.lists(st.sampled_from(TERMS), min_size=1, max_size=3)
+)
+def test_elements_in_lanes_give_the_same_bits(rows, columns, terms):
+    model = grid(rows, columns, terms)
+    plain = numbers(model, tuned=False)
+    assert np.isfinite(plain).all()
+    assert plain.tobytes() == numbers(model, tuned=True).tobytes()
+
+
+@pytest.mark.parametrize("term", TERMS)
+def test_every_kind_of_term_agrees_with_the_reference_engine(term):
+    model = grid(13, 11, [term])
+    job = prepare(model.structure, None, None, {"engine": "numpy"})
+    np.testing.assert_allclose(numbers(model, tuned=True), Runner(job).run().series, 1e-12)
+
+
+def test_known_values_are_lined_up_along_joined_loops():
+    model = sdcore.parse("""
+        time = 0 to 1
+        dim A = 1..5
+        dim B = 1..3
+        dim C = 1..7
+        aux weight[A, B, C] = 100 * A + 10 * B + C
+        aux level[A, B] = time + A - B
+        aux total[A, B] = sum(weight * level, over=C)
+    """)
+    total = model.function([], ["total"])
+    a, b = np.ogrid[1:6, 1:4]
+    for _ in range(2):  # the second call is tuned
+        assert np.array_equal(total([])[1], ((700 * a + 70 * b + 28) * (1 + a - b)).ravel())
+
+
+def test_a_single_run_uses_vectors():
+    program = prepare(grid(30, 10, TERMS[:1]).structure, None, None, {}).plan().program
+    assert "x double>" in assemble(program, 1, tuned=True, vector=4)[0]
+    assert "x double>" not in assemble(program, 1, tuned=True)[0]
+
+
+def test_work_waits_until_it_is_needed():
+    model = sdcore.parse("""
+        time = 0 to 4
+        aux costly = exp(x)
+        aux inflow = if time > 2 then costly else 1
+        aux shown = 2 * x
+        stock x
+            init 0
+            rate inflow
+    """)
+    program = prepare(model.structure, None, ["shown"], {}).plan().program
+    every_step = {equation.variable.name for equation in ir.equations(program.evaluate)}
+    assert every_step.isdisjoint({"costly", "shown"})
+    assert model.run(outputs="shown").shown.values == pytest.approx([0, 2, 4, 6, 6 + 2 * math.e**3])
