@@ -79,7 +79,7 @@ def op(name: str, *args: Expr) -> Expr:
     return Op(name, args)
 
 
-def reduce(name: str, axes: Sequence[Axis], body: Expr, ordered: bool = True) -> Expr:
+def reduce(name: str, axes: Sequence[Axis], body: Expr, *, ordered: bool = True) -> Expr:
     axes = tuple(axis for axis in axes if axis.size > 1)
     if not axes:
         return body
@@ -118,7 +118,7 @@ def rebuild(expr: Expr, args: Sequence[Expr]) -> Expr:
         case Op():
             return op(expr.name, *args)
         case ir.Reduce():
-            return reduce(expr.name, expr.axes, args[0], expr.ordered)
+            return reduce(expr.name, expr.axes, args[0], ordered=expr.ordered)
         case ir.Gather():
             return gather(expr.variable, expr.index, args[0], expr.reach)
         case ir.Lookup():

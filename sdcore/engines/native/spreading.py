@@ -108,7 +108,7 @@ def lined_up(known: ir.Ref, joined: Sequence[Axis]) -> ir.Ref:
     if stride(known.index, joined[-1]) in (0, 1) or not _can_line_up(known):
         return known
     axes = [*(other for other in known.index.terms if other not in joined), *joined]
-    values = np.ravel(build.static(known, axes))
+    values = np.ravel(np.asarray(build.static(known, axes)))
     return ir.Ref(
         ir.Variable("constant", len(values), "constant", values=values), Index.dense(axes)
     )
