@@ -220,6 +220,15 @@ def test_functions_are_accurate(node, formula):
     np.testing.assert_allclose(node.run({"x": xs.tolist()})["y"], FUNCTIONS[formula](xs), tolerance)
 
 
+@pytest.mark.parametrize("formula", ["exp(x)", "ln(abs(x))", "abs(x) ^ (x / 3)", "abs(x) ^ 0.3"])
+def test_common_functions_have_the_bits_of_the_native_engine(node, formula):
+    xs = np.random.default_rng(1).normal(0, 4, 20_000)
+    model = node.load(
+        f"time = 0 to 0\ndim D = 1..20000\nparam x[D] = 1\naux y[D] = {formula}", "x", "y"
+    )
+    assert (node.run({"x": xs.tolist()})["y"] != model.run({"x": xs}, "y")["y"].values).sum() == 0
+
+
 def test_whole_powers_are_exact(node):
     node.load("time = 0 to 15\nparam base = 10\naux y = base ^ time")
     for base in (2, 3, 7, 10):
