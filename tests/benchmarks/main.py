@@ -14,6 +14,7 @@ PARTS = [
     "learning",
     "checking",
     "slider",
+    "publishing",
     "features",
     "scaling",
     "editor",

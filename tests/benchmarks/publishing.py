@@ -1,6 +1,7 @@
 """Published modules against SDEverywhere's JavaScript and its Emscripten build, all in Node.
 
-`emcc` must be on the PATH: `micromamba create -p FOLDER -c conda-forge emscripten`.
+`emcc` must be on the PATH: `micromamba create -p FOLDER -c conda-forge emscripten`. If its
+Binaryen is older than 121, install that apart and name its folder in EM_BINARYEN_ROOT.
 """
 
 import json

@@ -21,7 +21,6 @@ from sdcore.errors import Error
 from sdcore.ir import Variable, runtime
 from sdcore.ir.program import Column, Program
 from sdcore.support import cache
-from sdcore.support.arrays import Floats
 
 TARGET = "wasm32-unknown-unknown", "mvp", "+nontrapping-fptoint,+sign-ext"
 FRAME = 2**13  # the cells before it are the stack
@@ -60,7 +59,7 @@ class Image:
                 "WebAssembly; publish fewer outputs or times"
             )
         frame[[Slot.STRIDE, Slot.END_RUN, Slot.FRESH]] = 1
-        self.data: list[Floats] = [frame, *known, *filled.values()]
+        self.data: list[Any] = [frame, *known, *filled.values()]
 
     def columns(self) -> list[tuple[int, int, int]]:
         """Each output's address, the cells from one row to the next, and its size."""

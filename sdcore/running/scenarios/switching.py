@@ -27,7 +27,7 @@ def switched(flat: Flat, earlier: Imposition, scenario: Scenario) -> tuple[Impos
     made = replace(earlier, scenario=scenario, inputs=dict(earlier.inputs))
     steps = [entries(flat, step) for step in scenario.steps]
     every = [entry for step in steps for entry in step]
-    gates = []
+    gates: list[str] = []
 
     def gated(line: Line) -> Line:
         gates.append(name := f"{line.change.target.name}#gate{len(made.stages)}.{len(gates)}")

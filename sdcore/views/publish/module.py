@@ -56,7 +56,7 @@ def bundle(
     made = open_up(call, _listed(vary), scenarios, ranges or {})
     job, labels, store = made.job, Labels(), Store()
     shown = _shown(job, keys)
-    about = {
+    about: Json = {
         "inputs": [labels.entry(k, [_public(t)]) for k, t in made.inputs.items()],
         "outputs": [labels.entry(key, targets) for key, targets in shown.items()],
         "scenarios": [{"name": name, "doc": _doc(model, name)} for name in made.switches],
@@ -199,8 +199,8 @@ def _start(made: Opening, store: Store) -> Json:
     image, description = _image(job.starting([v for group in groups for v in group]), store)
     columns = iter(image.columns())
     values, verdicts, lags, sizes = (list(islice(columns, len(group))) for group in groups)
-    limits = [(v, None, room, at) for (v, room), at in zip(rooms.items(), lags, strict=True)]
-    limits += [(e.variable, 1, e.size, at) for e, at in zip(extents, sizes, strict=True)]
+    limits = [(v, 0.0, room, at) for (v, room), at in zip(rooms.items(), lags, strict=True)]
+    limits += [(e.variable, 1.0, e.size, at) for e, at in zip(extents, sizes, strict=True)]
     return description | {
         "values": [start for start, _, _ in values],
         "checks": [

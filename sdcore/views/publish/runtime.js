@@ -137,7 +137,7 @@ async function load(model) {
     for (const { name, least, most, column } of start.image.rooms) {
       for (const need of cellsOf(start, column)) {
         if (least && !(need >= least)) throw new Error(`the order in '${name}' must be at least 1`);
-        if (need > most) {
+        if (Math.floor(need) > most) {
           throw new Error(
             `the delay in '${name}' needs ${need} steps or stages, and was published with room for ${most}; ` +
             "give its parameters wider ranges and publish it again");
