@@ -161,6 +161,7 @@ def read_sketch(structure: Structure) -> Sketch:
             [*whole.charted, *own.charted],
             {**whole.sliders, **own.sliders},
             [*whole.remarks, *own.remarks],
+            [*whole.typed, *own.typed],
         )
     return amending.amended(whole, structure.flat, module.replaced) if module.replaced else whole
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import cmath
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import pairwise
 from typing import Literal
@@ -20,6 +20,7 @@ Kind = Literal[
 FONT_SIZE = 13.0
 LINE_SPACING = 1.18
 CLOUD = 12 + 9j  # half its size
+SWITCH = Bounds(0, 1, 1)
 # Widths in ems, near enough to Helvetica's and Arial's. Other Latin letters have the default.
 _EMS = dict.fromkeys(" .,:;!'|()[]/-fijlrtI", 0.29) | dict.fromkeys("mwMW@%", 0.85)
 
@@ -85,6 +86,7 @@ class Shape:
     name: str = ""
     shadow: bool = False
     fills: str = ""  # the stock whose net rate a valve without a name is
+    loose: bool = False  # its label may go elsewhere around it, to be clear of others
 
     @property
     def boxes(self) -> list[Box]:
@@ -127,6 +129,20 @@ class View:
     links: Sequence[Link] = ()
     glows: Sequence[Glow] = ()
 
+    def replacing(self, new: Mapping[Shape, Shape]) -> View:
+        """With other shapes, to which the links then lead."""
+
+        def link(old: Link) -> Link:
+            source, target = (new.get(end, end) for end in (old.source, old.target))
+            return replace(old, source=source, target=target)
+
+        glows = [
+            replace(glow, parts=[link(p) if isinstance(p, Link) else p for p in glow.parts])
+            for glow in self.glows
+        ]
+        shapes = [new.get(shape, shape) for shape in self.shapes]
+        return View(self.title, shapes, self.pipes, [*map(link, self.links)], glows)
+
 
 @dataclass(frozen=True)
 class Sketch:
@@ -136,6 +152,7 @@ class Sketch:
     charted: Sequence[str] = ()
     sliders: Mapping[str, Bounds] = field(default_factory=dict)
     remarks: Sequence[tuple[str, str]] = ()  # on groups, each with the group's name
+    typed: Sequence[str] = ()  # those of the sliders that are boxes to type a number in
 
 
 def valve(upright: bool = False) -> Point:
@@ -145,7 +162,7 @@ def valve(upright: bool = False) -> Point:
 
 def beside(half: Point, label: Label, side: Point) -> Point:
     """The offset that sets a label next to a shape. `side` is 1j for below, 1 for right..."""
-    reach = half + label.half + (3 + 3j)
+    reach = half + label.half + (0j if side.real and side.imag else 3 + 3j)
     return complex(side.real * reach.real, side.imag * reach.imag)
 
 

@@ -14,15 +14,12 @@ def prefixed(sketch: Sketch, prefix: str) -> Sketch:
 
     def view(old: View) -> View:
         new = {s: replace(s, name=s.name and prefix + s.name) for s in old.shapes}
-        links = [
-            replace(k, source=new.get(k.source, k.source), target=new.get(k.target, k.target))
-            for k in old.links
-        ]
-        return View(prefix + old.title, list(new.values()), old.pipes, links)
+        return replace(old.replacing(new), title=prefix + old.title)
 
     sliders = {prefix + name: bounds for name, bounds in sketch.sliders.items()}
     charted = [prefix + name for name in sketch.charted]
-    return Sketch(list(map(view, sketch.views)), charted, sliders, sketch.remarks)
+    typed = [prefix + name for name in sketch.typed]
+    return Sketch(list(map(view, sketch.views)), charted, sliders, sketch.remarks, typed)
 
 
 def amended(sketch: Sketch, flat: Flat, changed: Collection[str]) -> Sketch:

@@ -1,3 +1,6 @@
+from itertools import combinations
+from xml.etree.ElementTree import fromstring
+
 import pytest
 
 import sdcore
@@ -113,3 +116,31 @@ def test_an_xmile_module_keeps_its_places(load):
     # Leaving straight upwards for a target on the right makes a half circle.
     assert [link.via for link in view.links] == pytest.approx([150 + 50j, 200 + 150j])
     assert 'data-name="Bath.Full tank"' in diagram(model, view=1).svg
+
+
+def stella(items, names):
+    variables = "".join(f'<aux name="{name}"><eqn>1</eqn></aux>' for name in names)
+    return XMILE.replace(
+        "</variables>\n  <views><view>", f"{variables}</variables><views><view>{items}"
+    )
+
+
+def test_stella_names_that_would_overprint_move_apart(load):
+    names = [f"share of the people who wait for test {number}" for number in range(4)]
+    items = (
+        f'<aux name="{name}" x="700" y="{100 + 30 * row}" label_side="right"/>'
+        for row, name in enumerate(names)
+    )
+    drawn = fromstring(diagram(load("crowd.stmx", stella("".join(items), names)), view=1).svg)
+    groups = [group for group in drawn if "people" in group.get("data-name", "")]
+    assert [" ".join(t.text for t in g.findall("{*}text")) for g in groups] == names
+    lines = [text for group in groups for text in group.findall("{*}text")]
+    for a, b in combinations(lines, 2):
+        across, down = (abs(float(a.get(axis)) - float(b.get(axis))) for axis in "xy")
+        assert down >= 10 or across >= 2.5 * len(a.text + b.text)  # letters are over 5 wide
+
+
+def test_a_stella_name_may_lie_at_a_corner(load):
+    item = '<aux name="tilt" x="700" y="100" label_side="left" label_angle="135"/>'
+    shape = atlas_of(load("tilt.stmx", stella(item, ["tilt"]))).views["Bath"].shapes[0]
+    assert shape.offset == -shape.half - shape.label.half

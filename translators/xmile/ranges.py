@@ -6,11 +6,10 @@ from dataclasses import replace
 
 from lxml import etree
 
+from sdcore.sketch import SWITCH
 from sdcore.syntax import tree
 from sdcore.translators.xmile.expressions import XMILE
 from sdcore.translators.xmile.project import Project
-
-SWITCH = tree.Bounds(0, 1, 1)
 
 
 def apply(project: Project, variables: list[tree.Variable]) -> list[tree.Variable]:

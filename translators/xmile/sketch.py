@@ -47,10 +47,14 @@ def read_xmile(path: Path) -> Sketch:
             title += f" {page}" if len(drawn) > 1 and not view.get("name") else ""
             views.append(_view(title, view, partial(project.find, prefix=prefix)))
     sliders: dict[str, Bounds] = {}
-    for slider in root.iter("{*}slider", "{*}knob"):
-        if bounds := slider_bounds(slider):
-            sliders |= dict.fromkeys(_entities(slider), bounds)
-    return Sketch(views, [name for p in root.iter("{*}plot") for name in _entities(p)], sliders)
+    for device in root.iter("{*}slider", "{*}knob", "{*}numeric_input", "{*}switch"):
+        bounds = sketch.SWITCH if _tag(device) == "switch" else slider_bounds(device)
+        sliders |= dict.fromkeys(_entities(device), bounds or Bounds())
+    charted, typed = (
+        [name for item in root.iter(tag) for name in _entities(item)]
+        for tag in ("{*}plot", "{*}numeric_input")
+    )
+    return Sketch(views, charted, sliders, typed=typed)
 
 
 def _tag(element: Element) -> str:
@@ -58,7 +62,9 @@ def _tag(element: Element) -> str:
 
 
 def _entities(element: Element) -> list[str]:
-    return [spaced(entity.get("name", "")) for entity in element.iterfind("{*}entity")]
+    """Stella 9 gives an array's element apart from its name."""
+    found = ((e.get("name", ""), e.get("index")) for e in element.iterfind("{*}entity"))
+    return [spaced(f"{name}[{index}]" if index else name) for name, index in found]
 
 
 def _point(element: Element, x: str = "x", y: str = "y") -> Point:
@@ -120,10 +126,15 @@ def _shape(
         label = Label.wrapped(text, max(LABEL_WIDTH, 2 * half.real), FONT_SIZE)
     else:
         label = Label.fitted(text, half, FONT_SIZE)
-    offset = sketch.beside(half, label, SIDES.get(side, 0))
+    heading = SIDES.get(side, 0)
+    if heading and "label_angle" in place.attrib:  # anticlockwise, and it may point to a corner
+        turned = cmath.rect(1, -math.radians(coordinate(place.get("label_angle"))))
+        heading = complex(round(turned.real), round(turned.imag))
+    offset = sketch.beside(half, label, heading)
     entity = find(spaced(name))
     shadow = _tag(place) == "alias" or bool(entity and entity.source)
-    return Shape(kind, centre, half, label, offset, entity.name if entity else "", shadow)
+    name = entity.name if entity else ""
+    return Shape(kind, centre, half, label, offset, name, shadow, loose=bool(heading))
 
 
 def _note(item: Element) -> Shape:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from sdcore.ir.flat import Flat
 from sdcore.sketch import FONT_SIZE, LINE_SPACING, Label, Link, Pipe, Point, Shape, View, arc
+from sdcore.sketch.untangling import untangled
 from sdcore.syntax.tree import key
 
 INK, FAINT, LINK, CONSTANT = "#1f2933", "#7b8794", "#3573b9", "#1d7a5f"
@@ -33,6 +34,7 @@ def draw(view: View, flat: Flat) -> str:
 
 def tree(view: View, flat: Flat) -> Element:
     """Each variable is a group whose `data-name` is its name in the model."""
+    view = untangled(view)
     curves = [(link, points) for link in view.links if (points := _visible(link))]
     corners = [point for _, points in curves for point in points]
     corners += [point for pipe in view.pipes for point in pipe.points]
@@ -208,7 +210,7 @@ def _shape(parent: Element, shape: Shape, flat: Flat) -> None:
         y = top.imag + row * size * LINE_SPACING
         text = _add(group, "text", x=top.real, y=y, font_size=size, fill=colour)
         # The halo keeps a name legible where a link passes behind it.
-        if shape.kind in ("text", "circle", "valve"):
+        if shape.loose or shape.kind in ("text", "circle", "valve"):
             _set(text, stroke=PAPER, stroke_width=3, paint_order="stroke")
         text.text = line
 
