@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from sdcore.experiments.sensitivity import sensitivity
     from sdcore.io.loading import read_results
     from sdcore.model import Model, example, load, parse
+    from sdcore.publishing import publish
     from sdcore.running.function import Function
     from sdcore.running.job import Options
     from sdcore.running.scenarios import Scenario
@@ -34,7 +35,6 @@ if TYPE_CHECKING:
     from sdcore.views.diagram import diagram, loop_diagram
     from sdcore.views.diagram.atlas import Diagram
     from sdcore.views.document import document
-    from sdcore.views.publish import publish
     from sdcore.views.publish.module import Bundle
 
 __version__ = "0.2.0.dev0"
@@ -116,7 +116,7 @@ _HOMES = {
     "Simulation": "running.stepping",
     "diagram": "views.diagram",
     "document": "views.document",
-    "publish": "views.publish",
+    "publish": "publishing",
     "Bundle": "views.publish.module",
     "diff": "comparing.versions",
     "Diff": "comparing.versions.report",

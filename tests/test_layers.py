@@ -11,7 +11,7 @@ ROOT = Path(__file__).parents[1]
 LAYERS = """
     errors support syntax ir compiler.statistics compiler.traits compiler.scenarios
     compiler.flatten compiler.passes engines running analysis sketch translators io experiments
-    views model comparing models editor cli
+    views model comparing models publishing editor cli
 """.split()  # noqa: SIM905
 
 

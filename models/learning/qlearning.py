@@ -35,10 +35,10 @@ PARAMETERS = {
     "delay": Tunable(0, 0, 3, 1, "Periods before activity 1 pays off", fixed=True),
     "learning_rate": Tunable(0.9, 0, 1, 0.01, "Weight of the newest experience"),
     "discount": Tunable(0.5, 0, 1, 0.01, "Weight of what the next state is worth"),
-    "exploration": Tunable(0.3, 0, 1, 0.01, "Weight of each action that is valued at 0"),
+    "exploration": Tunable(0.3, 0, 1, 0.01, "Weight of each move that has earned nothing yet"),
     "greed": Tunable(4, 0, 10, 0.1, "How strongly the best valued action is preferred"),
     "exponent_1": Tunable(EXPONENTS[0], 0, 1, 0.01, "The payoff's exponent for activity 1"),
-    "exponent_2": Tunable(EXPONENTS[1], 0, 1, 0.01, "For activity 2; activity 3 has the rest"),
+    "exponent_2": Tunable(EXPONENTS[1], 0, 1, 0.01, "That for activity 2. Activity 3 has the rest"),
 }
 
 

@@ -9,13 +9,12 @@ from starlette.testclient import TestClient
 
 import sdcore
 from sdcore.cli import main
-from sdcore.io.loading import read_sketch
 from sdcore.models.learning.panel import QLearningPanel
 from sdcore.running import plans
-from sdcore.sketch import Sketch
+from sdcore.running.job import Call
 from sdcore.views.explore import server
 from sdcore.views.explore.model_panel import ModelPanel
-from sdcore.views.explore.panel import Ask
+from sdcore.views.explore.panel import Ask, Presentation
 from sdcore.views.explore.session import Session
 
 MODEL = """
@@ -35,7 +34,7 @@ check speed > 0
 
 
 def panel_of(model, params=None, **options):
-    return ModelPanel(model, read_sketch(model.structure), (), params or {}, options)
+    return ModelPanel(model, Presentation(), params or {}, options)
 
 
 @pytest.fixture
@@ -50,13 +49,15 @@ def client(path):
     return TestClient(server.application(session), base_url="http://127.0.0.1:8000")
 
 
-def unpacked(lines):
-    return np.array([np.frombuffer(base64.b64decode(line)) for line in lines])
+def last_values(answer):
+    (series,) = answer["series"]
+    values = np.frombuffer(base64.b64decode(series["values"]))
+    return values.reshape(len(series["labels"]), -1)[:, -1].tolist()
 
 
 def ends(client, output, values):
     answer = client.post("/api/run", json={"outputs": [output], "values": values}).json()
-    return unpacked(answer["series"][0]["lines"])[:, -1].tolist()
+    return last_values(answer)
 
 
 def test_each_parameter_has_sliders(client):
@@ -79,7 +80,7 @@ def test_sliders_set_elements_scale_large_arrays_and_reach_derived_parameters(cl
 
 def test_the_sliders_start_from_what_the_command_sets(path):
     panel = panel_of(sdcore.load(path), {"weight[right]": 3, "twice": 5}, engine="numpy", stop=2)
-    _, (x, total) = panel.run(Ask({"weight[left]": 2}, ["x", "total"]))
+    x, total = panel.run(Ask({"weight[left]": 2}, ["x", "total"])).series
     assert x.values[-1, :, 0].tolist() == [8, 12]
     assert total.values[-1, 0, 0] == 55
     assert '"twice" = 5.0' in panel.settings(Ask())
@@ -87,27 +88,16 @@ def test_the_sliders_start_from_what_the_command_sets(path):
 
 def test_moving_sliders_compiles_nothing(path, engine, monkeypatch):
     panel = panel_of(sdcore.load(path), engine=engine)
-    panel.run(Ask({}, ["x"]))
+    panel.run(Ask({}, ["x"], lines=12))
     monkeypatch.setattr(plans, "specialise", None)
     monkeypatch.setattr("sdcore.engines.native.kernel.NativeKernel", None)
     monkeypatch.setattr(plans, "TUNING_PAYS", 1)
     for values, end in ({"speed": 5}, 20), ({"weight[left]": 3}, 24):
-        assert panel.run(Ask(values, ["x"]))[1][0].values[-1, 0, 0] == end
+        assert panel.run(Ask(values, ["x"], lines=12)).series[0].values[-1, 0, 0] == end
 
 
-def test_the_fan_spans_the_percentiles_of_the_draws():
-    session = Session(lambda: panel_of(sdcore.parse("aux u = uniform()"), engine="numpy"))
-    client = TestClient(server.application(session), base_url="http://localhost")
-    assert client.post("/api/state", json={}).json()["panel"]["stochastic"]
-    (series,) = client.post("/api/run", json={"outputs": ["u"], "fan": True}).json()["series"]
-    edges = [unpacked(edge).mean() for edge in series["fan"]]
-    assert edges == pytest.approx([0.05, 0.25, 0.75, 0.95], abs=0.04)
-
-
-def test_exported_settings_repeat_the_exported_results(client, path):
+def test_exported_settings_repeat_the_run(client, path):
     ask = {"values": {"speed": 3, "weight[right]": 0.5}, "outputs": ["x"]}
-    lines = client.post("/api/results", json=ask).json()["text"].splitlines()
-    assert (lines[0], lines[-1]) == ("time,x[left],x[right]", "4.0,12.0,6.0")
     changes = path.with_name("settings.cin")
     changes.write_text(client.post("/api/settings", json=ask).json()["text"])
     assert sdcore.load(path, data=changes).run(engine="numpy")["x"][-1].values.tolist() == [12, 6]
@@ -129,7 +119,7 @@ def test_a_broken_save_keeps_the_last_model_and_an_imported_file_is_watched(clie
         ({"values": {"speed": -1}, "outputs": ["x"]}, "speed > 0"),
         ({"values": {"speed": "fast"}}, "must be a number"),
         ({"values": {"x": 1}}, "has no slider"),
-        ({"outputs": ["nothing"]}, "unknown variable"),
+        ({"lines": 0}, "lines must be a whole number"),
         ({"seed": -1}, "seed must be a whole number"),
         ([1], "not a JSON object"),
     ],
@@ -155,7 +145,7 @@ def test_other_origins_and_host_names_are_refused(client, headers, status):
     assert client.post("/api/state", json={}, headers=headers).status_code == status
 
 
-@pytest.mark.parametrize("url", ["/model.sd", "/server.py", "/%2e%2e/server.py", "/bokeh.js"])
+@pytest.mark.parametrize("url", ["/model.sd", "/server.py", "/%2e%2e/server.py", "/page.js"])
 def test_no_other_file_is_served(client, url):
     assert client.get(url).status_code == 404
 
@@ -175,29 +165,28 @@ def test_a_missing_extra_is_named(monkeypatch):
 
 
 def test_q_learning_takes_a_grid_and_a_delay_from_sliders():
-    _, (share,) = QLearningPanel({}, 0).run(
-        Ask({"grid_size": 4.0, "delay": 1.0}, ["share"], until=30)
-    )
+    ask = Ask({"grid_size": 4.0, "delay": 1.0}, ["share"], until=30)
+    (share,) = QLearningPanel({}, 0).run(ask).series
     assert set(share.values.ravel()) <= {0, 0.25, 0.5, 0.75, 1}
 
 
-def test_a_change_in_q_learning_leaves_the_past_alone_and_its_settings_repeat_it():
+def test_a_change_in_q_learning_leaves_the_past_alone_and_its_settings_print_it(capsys):
     panel = QLearningPanel({}, seed=0)
     asks = [
         Ask({}, ["payoff_percent"], seed=3, until=60, changes=changes)
         for changes in ([], [(20, {"exponent_1": 0.1})])
     ]
-    plain, changed = (panel.run(ask)[1][0].values[:, 0, 0] for ask in asks)
+    plain, changed = (panel.run(ask).series[0].values[:, 0, 0] for ask in asks)
     assert plain[:21].tolist() == changed[:21].tolist()
     assert plain[21:].tolist() != changed[21:].tolist()
-    script = {}
-    exec(panel.settings(asks[1]), script)
-    assert script["run"].results()["payoff_percent"][0].values.tolist() == changed.tolist()
+    exec(panel.settings(asks[1]), {})
+    printed = np.loadtxt(capsys.readouterr().out.splitlines()[2:])
+    assert printed[:, 1] == pytest.approx(changed, abs=1e-5)
 
 
 def test_a_slider_spans_the_run_only_for_what_may_be_a_date():
     model = sdcore.parse("time = 1900 to 2100\nparam onset = 2000\nparam area = 5e14")
-    sliders = ModelPanel(model, Sketch(), [], {}, {}).describe()["sliders"]
+    sliders = panel_of(model).describe()["sliders"]
     assert [(slider["low"], slider["high"]) for slider in sliders] == [(1900, 2100), (0, 1e15)]
 
 
@@ -210,7 +199,7 @@ def test_scenarios_build_on_the_sliders(path, client):
     }
     ask = {"outputs": ["x"], "values": {"speed": 1}, "scenarios": ["late", "even"]}
     answer = client.post("/api/run", json=ask).json()
-    assert unpacked(answer["series"][0]["lines"])[:, -1].tolist() == [18, 18]
+    assert last_values(answer) == [18, 18]
     path.with_suffix(".cin").write_text(client.post("/api/settings", json=ask).json()["text"])
     again = sdcore.load(path, path.with_suffix(".cin")).run(scenario="late + even")
     assert again.x[-1].values.tolist() == [18, 18]
@@ -250,15 +239,15 @@ def shops():
 def test_any_moves_give_the_models_own_run(shops, values, scale, seed):
     params = {"growth[north]": 5, **values, "crowd": scale * values.get("base", 2)}
     run = shops.model.run(params, seed=seed, engine="numpy")
-    ask = Ask(values | {"crowd[*]": scale}, ["total"], seed)
-    assert shops.run(ask)[1][0].values.ravel() == pytest.approx(run["total"].values)
-    assert shops.following(ask)["count"] == values.get("shops", 3)
+    ask = Ask(values | {"crowd[*]": scale}, ["total"], seed, follow=True)
+    assert shops.run(ask).series[0].values.ravel() == pytest.approx(run["total"].values)
+    assert shops.run(ask).following["count"] == values.get("shops", 3)
 
 
 def test_the_command_may_resize_a_dimension():
     panel = panel_of(sdcore.parse(SHOPS), {"shops": 5, "sales[5]": 1}, engine="numpy")
-    assert panel.sliders["sales[5]"][0].value == 1
-    _, (sales,) = panel.run(Ask({"sales[4]": 2}, ["sales"]))
+    assert panel.controls.named["sales[5]"].slider.value == 1
+    (sales,) = panel.run(Ask({"sales[4]": 2}, ["sales"])).series
     assert sales.values[0].ravel().tolist() == [10, 10, 10, 2, 1]
 
 
@@ -266,3 +255,61 @@ def test_an_input_whose_shape_the_call_changes_is_refused():
     function = sdcore.parse(SHOPS).function(["shops", "sales"], "total")
     with pytest.raises(sdcore.Error, match=r"'sales' is given for the shape \(3,\).* to \(5,\)"):
         function([5, 1, 2, 3])
+
+
+def test_a_run_settles_once_and_follows_only_if_asked(shops, monkeypatch):
+    settled, settle = [], Call.settle
+    monkeypatch.setattr(Call, "settle", lambda *a, **k: settled.append(1) or settle(*a, **k))
+    assert shops.run(Ask({"base": 3}, ["total"], follow=True)).following["growth[south]"] == 9
+    assert shops.run(Ask({"base": 3}, ["total"], fan=True)).following == {}
+    assert len(settled) == 2
+
+
+def test_a_resize_adds_and_removes_sliders(shops):
+    for count in (2, 5):
+        listed = [s.name for s in shops.sliders(Ask({"shops": count})) if s.variable == "sales"]
+        assert listed == [f"sales[{shop + 1}]" for shop in range(count)]
+    (sales,) = shops.run(Ask({"shops": 5, "sales[5]": 1}, ["sales[5]"])).series
+    assert sales.values.ravel().tolist() == [1, 1, 1]
+
+
+def test_a_run_that_stops_ends_there_and_says_why():
+    model = sdcore.parse('time = 0 to 9\naux x = time\nwhile x < 3 "it is full"')
+    answer = panel_of(model, engine="numpy").run(Ask({}, ["x"]))
+    assert answer.series[0].values.ravel().tolist() == answer.time.tolist() == [0, 1, 2, 3]
+    assert "it is full" in answer.stopped
+
+
+@pytest.fixture
+def opened(monkeypatch):
+    """The panel that `sdcore explore` would serve."""
+
+    def opened(*arguments):
+        served = []
+        monkeypatch.setattr(server, "serve", lambda session, _: served.append(session.panel))
+        result = CliRunner().invoke(main, ["explore", "--no-browser", *arguments])
+        return served[0] if served else result.output
+
+    return opened
+
+
+@pytest.mark.parametrize("name", ["learning", "qlearning"])
+def test_the_study_pages_take_stop_and_output(opened, name):
+    panel = opened(name, "--stop", "40", "--output", "share", "--output", "distance")
+    described = panel.describe()
+    charts = [(chart["name"], chart["triangle"]) for chart in described["charts"]]
+    assert charts == [("share", True), ("distance", False)]
+    assert (described.get("periods") or panel.controls.times[-1]) == 40
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("qlearning --dt 0.5", "has no --dt"),
+        ("qlearning --stop 2.5", "stop must be a whole number"),
+        ("qlearning --output profit", "no output 'profit'"),
+        ("sir --output profit", "unknown output 'profit'"),
+    ],
+)
+def test_options_that_cannot_be_used_are_refused(opened, arguments, message):
+    assert message in opened(*arguments.split())

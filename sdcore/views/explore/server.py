@@ -1,16 +1,13 @@
 """The web server. It listens on loopback, and answers only its own page."""
 
 import base64
-import io
 import json
 import socket
 from collections.abc import Callable
+from dataclasses import asdict
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-import bokeh
-import numpy as np
 import uvicorn
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
@@ -18,36 +15,23 @@ from starlette.middleware import Middleware
 from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import Request
-from starlette.responses import FileResponse, JSONResponse, PlainTextResponse, Response
+from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
 from sdcore.errors import Error
-from sdcore.io import export
+from sdcore.running.job import whole_number
 from sdcore.support.arrays import Floats
+from sdcore.views.explore.assembly import PAGE, assemble
 from sdcore.views.explore.model_panel import ModelPanel
-from sdcore.views.explore.panel import Ask, Curves
+from sdcore.views.explore.panel import Ask, Curves, Json, drawn_rows
 from sdcore.views.explore.session import Session
 
 HOST = "127.0.0.1"
-PAGE = Path(__file__).parent / "page"
-BOKEH = Path(bokeh.__file__).parent / "server" / "static" / "js"
-FILES = {
-    "/": PAGE / "index.html",
-    **{f"/{path.name}": path for path in PAGE.iterdir()},
-    **{f"/{name}": BOKEH / name for name in ("bokeh.min.js", "bokeh-api.min.js")},
-}
-# Named here because Windows takes media types from its registry, where they can be wrong.
-MEDIA = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; "
-    "img-src 'self' data:; frame-ancestors 'none'",
+    "Content-Security-Policy": "frame-ancestors 'none'",  # the page itself holds the rest
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache",
 }
-CHART_POINTS = 2_500
-FAN_PERCENTILES = (5, 25, 75, 95)
-
-Json = dict[str, Any]
 
 
 def listen(port: int) -> socket.socket:
@@ -67,7 +51,8 @@ def serve(session: Session, listener: socket.socket) -> None:
 
 
 def application(session: Session) -> Starlette:
-    routes = [Route(url, partial(_file, path)) for url, path in FILES.items()]
+    page = assemble(PAGE / "served.js", {"connect-src": "'self'"})
+    routes = [Route("/", lambda request: HTMLResponse(page))]
     routes += [
         Route(f"/api/{name}", partial(_call, partial(answer, session)), methods=["POST"])
         for name, answer in ANSWERS.items()
@@ -87,10 +72,6 @@ async def _same_origin(request: Request, proceed: RequestResponseEndpoint) -> Re
     response = await proceed(request)
     response.headers.update(HEADERS)
     return response
-
-
-async def _file(path: Path, request: Request) -> Response:
-    return FileResponse(path, media_type=MEDIA[path.suffix])
 
 
 async def _call(answer: Callable[[Json], Json], request: Request) -> Response:
@@ -123,6 +104,8 @@ def _ask(body: Json) -> Ask:
             body.get("until", 0),
             [(time, numbers(values)) for time, values in body.get("changes", ())],
             [str(name) for name in body.get("scenarios", ())],
+            whole_number("lines", body["lines"], 1) if "lines" in body else None,
+            bool(body.get("follow")),
         )
     except (ValueError, TypeError, AttributeError, OverflowError) as error:
         raise Error(f"each slider's value must be a number: {error}") from error
@@ -143,30 +126,20 @@ def _packed(values: Floats) -> str:
 
 
 def _run(session: Session, body: Json) -> Json:
-    panel, ask = session.panel, _ask(body)
-    times, found = panel.run(ask)
-    following = panel.following(ask) if isinstance(panel, ModelPanel) else {}
-    rows = np.linspace(0, len(times) - 1, min(len(times), CHART_POINTS)).round().astype(int)
+    answer = session.panel.run(ask := _ask(body))
+    rows = drawn_rows(len(answer.time)) if ask.lines else slice(None)
 
-    def describe(series: Curves) -> Json:
-        values = series.values[rows].swapaxes(0, 1)
-        values = np.where(np.isfinite(values), values, np.nan)
-        fan = np.percentile(values, FAN_PERCENTILES, axis=2) if values.shape[2] > 1 else ()
-        return {
-            "labels": series.labels,
-            "units": series.units,
-            "omitted": series.omitted,
-            "lines": [_packed(line) for line in values[..., 0]],
-            "fan": [[_packed(line) for line in edge] for edge in fan],
-        }
+    def packed(series: Curves) -> Json:
+        values = series.values[rows].transpose(1, 2, 0)
+        return series._asdict() | {"values": _packed(values), "runs": values.shape[1]}
 
-    return {"time": _packed(times[rows]), "series": [*map(describe, found)], "following": following}
-
-
-def _results(session: Session, body: Json) -> Json:
-    text = io.StringIO()
-    export.print_table(session.panel.table(_ask(body)), text)
-    return {"text": text.getvalue()}
+    return {
+        "time": _packed(answer.time[rows]),
+        "dates": None if answer.dates is None else _packed(answer.dates[rows]),
+        "series": [series and packed(series) for series in answer.series],
+        "following": answer.following,
+        "stopped": answer.stopped,
+    }
 
 
 def _settings(session: Session, body: Json) -> Json:
@@ -179,6 +152,10 @@ def _equations(session: Session) -> ModelPanel:
     return session.panel
 
 
+def _sliders(session: Session, body: Json) -> Json:
+    return {"sliders": [asdict(slider) for slider in _equations(session).sliders(_ask(body))]}
+
+
 def _variable(session: Session, body: Json) -> Json:
     return _equations(session).entry(body.get("name", ""))
 
@@ -186,13 +163,13 @@ def _variable(session: Session, body: Json) -> Json:
 def _diagram(session: Session, body: Json) -> Json:
     choice = {name: body.get(name) for name in ("view", "group", "around")}
     panel = _equations(session)
-    return {"svg": panel.draw(panel.atlas.choose(**choice, depth=body.get("depth", 2)))}
+    return {"svg": panel.draw([panel.atlas.choose(**choice)])[0]}
 
 
 ANSWERS = {
     "state": _state,
     "run": _run,
-    "results": _results,
+    "sliders": _sliders,
     "settings": _settings,
     "variable": _variable,
     "diagram": _diagram,

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from pathlib import Path
+from uuid import uuid4
 
 from sdcore.errors import Error
 from sdcore.support import files
@@ -17,14 +18,15 @@ class Session:
         self._stamps: dict[Path, object] = {}
         self._lock = threading.Lock()
         self.panel = self._read()
-        self.version, self.error = 0, ""
+        # Versions are random, so that a page can tell if the server was started again.
+        self.version, self.error = uuid4().hex, ""
 
     def refresh(self) -> None:
         with self._lock:
             if any(_stamp(path) != stamp for path, stamp in self._stamps.items()):
                 try:
                     self.panel = self._read()
-                    self.version, self.error = self.version + 1, ""
+                    self.version, self.error = uuid4().hex, ""
                 except Error as error:
                     self.error = str(error)
 

@@ -51,9 +51,9 @@ def bundle(
     **options: Unpack[Options],
 ) -> Bundle:
     """`scenarios` can be switched on and off. Delays get room for the `ranges` of the inputs."""
-    keys = _listed(outputs)
+    keys = listed(outputs)
     call = read_call(model.structure, params, keys, options)
-    made = open_up(call, _listed(vary), scenarios, ranges or {})
+    made = open_up(call, listed(vary), scenarios, ranges or {})
     job, labels, store = made.job, Labels(), Store()
     shown = _shown(job, keys)
     about: Json = {
@@ -130,7 +130,7 @@ class Labels:
         return entry | {"labels": list(map(",".join, product(*axes))) if axes else None}
 
 
-def _listed(given: Names) -> list[str] | None:
+def listed(given: Names) -> list[str] | None:
     if given is None:
         return None
     return [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)

@@ -8,7 +8,6 @@ import sdcore
 from sdcore.cli import main
 from sdcore.models.learning import heuristic, panel
 from sdcore.models.learning.studies.lab import Lab
-from sdcore.sketch import Sketch
 from sdcore.views.explore.model_panel import ModelPanel
 from sdcore.views.explore.panel import Ask
 
@@ -96,5 +95,6 @@ def test_failed_runs_stop_the_study():
 def test_the_page_draws_every_path():
     model = sdcore.parse(MODEL)
     assert heuristic.is_organisation(model.flat)
-    (paths,) = ModelPanel(model, Sketch(), panel.CHARTS, {}, {}).run(Ask(outputs=["share"]))[1]
+    ask = Ask(outputs=["share"], lines=panel.PATH.lines)
+    (paths,) = ModelPanel(model, panel.presentation(model.flat, None), {}, {}).run(ask).series
     assert (len(paths.labels), paths.omitted) == (15, 0)

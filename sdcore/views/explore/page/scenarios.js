@@ -1,20 +1,16 @@
-// The list of scenarios. Those that are ticked are made in the order of ticking.
+// The list of scenarios. Those that are ticked are made in its order.
 
-import { $, element, faint } from "./common.js";
+import { $, doc, element, spaced } from "./common.js";
 
-// `ticked` is the list of their names, which this keeps up to date.
+// `changed` is given the names of those that are ticked.
 export function listScenarios(scenarios, ticked, changed) {
-  const rows = scenarios.map(({ name, doc }) => {
-    const place = ticked.indexOf(name);
-    const box = element("input", { type: "checkbox", checked: place >= 0 });
-    box.onchange = () => {
-      if (box.checked) ticked.push(name);
-      else ticked.splice(place, 1);
-      listScenarios(scenarios, ticked, changed);
-      changed();
-    };
-    const order = faint(place >= 0 && ticked.length > 1 ? String(place + 1) : "");
-    return element("div", { className: "slider bar" }, element("label", { title: doc }, box, " ", name), order);
+  const onchange = () => changed(boxes.filter((box) => box.checked).map((box) => box.value));
+  const boxes = scenarios.map(({ name }) =>
+    element("input", { type: "checkbox", value: name, checked: ticked.includes(name), onchange }),
+  );
+  const rows = scenarios.map((scenario, at) => {
+    const words = element("div", {}, spaced(scenario.name), doc(scenario.doc));
+    return element("label", { title: scenario.text }, boxes[at], words);
   });
   $("scenarios").replaceChildren(rows.length ? element("h3", {}, "Scenarios") : "", ...rows);
 }

@@ -1,78 +1,138 @@
-// The list of parameters.
+// The list of parameters, each with a slider, a switch, or a box for a number or a date.
 
-import { $, element, faint, plainButton, units } from "./common.js";
+import { $, arrange, doc, element, faint, plainButton, spaced, units } from "./common.js";
+import { isoDate, rounded } from "./numbers.js";
+import { search } from "./search.js";
 
-const LISTED = 200; // the rest are reached by searching
-const searchable = (text) => text.toLowerCase().replaceAll("_", " ");
+const FEW = 8; // which need no search box
+const UNFOLDED = 30; // past which only the first group starts open
+const LISTED = 200; // of one group or search; the rest are reached by searching
 
-const followed = new Map(); // where computed parameters stood in the last run
-const displays = new Map(); // of the listed sliders
+export class Sliders {
+  // `move` takes a slider and a value, or undefined to put it back. `inspect` takes a variable.
+  constructor(move, inspect) {
+    Object.assign(this, { move, inspect, rows: new Map(), folds: new Map() });
+    this.state = { values: new Map(), following: new Map(), fixed: new Set() };
+    $("search").oninput = () => this.list(this.sliders);
+  }
 
-// The slider of a computed parameter shows what the run used, until it is moved.
-export function follow(found, values) {
-  for (const [name, value] of Object.entries(found)) {
-    followed.set(name, value);
-    if (!values.has(name)) displays.get(name)?.(value);
+  // The slider of a computed parameter is `following` the run until it has a value of its own.
+  show(state) {
+    Object.assign(this.state, state);
+    for (const { display } of this.rows.values()) display();
+  }
+
+  list(sliders) {
+    const query = $("search").value.trim(), groups = Map.groupBy(sliders, (slider) => slider.group);
+    this.sliders = sliders;
+    $("search").hidden = sliders.length <= FEW && !query;
+    if (query || groups.size < 2) arrange($("sliders"), this.nodes(query ? search(sliders, query) : sliders));
+    else arrange($("sliders"), [...groups].map((group, place) => this.fold(...group, place)));
+  }
+
+  nodes(members) {
+    const shown = members.filter(({ name }, at) => at < LISTED || this.state.values.has(name));
+    const nodes = shown.map((slider) => {
+      const kept = this.rows.get(slider.name);
+      const row = JSON.stringify(kept?.slider) === JSON.stringify(slider) ? kept : this.row(slider);
+      this.rows.set(slider.name, row);
+      row.display();
+      return row.node;
+    });
+    const rest = members.length - shown.length;
+    const note = rest ? `Search to reach ${rest} more.` : shown.length ? "" : "No parameters found.";
+    return note ? [...nodes, element("p", { className: "control" }, faint(note))] : nodes;
+  }
+
+  // A group's rows are made only when it is open.
+  fold(group, members, place) {
+    const open = !place || this.sliders.length <= UNFOLDED;
+    const node = this.folds.get(group) ?? element("details", { open }, element("summary", {}, spaced(group) || "Other"));
+    this.folds.set(group, node);
+    node.open ||= members.some(({ name }) => this.state.values.has(name));
+    node.ontoggle = () => arrange(node, [node.firstChild, ...(node.open ? this.nodes(members) : [])]);
+    node.ontoggle();
+    return node;
+  }
+
+  row(slider) {
+    const { name, kind, step } = slider, ariaLabel = name;
+    const box = kind === "switch" ? toggle() : slider.calendar ? dateBox(slider) : numberBox();
+    const range = element("input", { type: "range", step, ariaLabel });
+    const back = () => (this.move(slider, undefined), box.input.focus());
+    const undo = plainButton("↺", back, { className: "plain undo", ariaLabel: `Put back ${name}` });
+    // The keyboard reaches equations through the search for variables, with far fewer stops.
+    const label = plainButton(spaced(name), () => this.inspect(slider.variable), { tabIndex: -1 });
+    label.append(" ", units(slider.units));
+    const lines = kind === "slider" ? [[label, undo], [range, box.input]] : [[label, undo, box.input]];
+    const bars = lines.map((parts) => element("div", { className: "bar" }, ...parts));
+    const node = element("div", { className: `control ${kind}` }, ...bars, doc(slider.doc));
+    // A date changes with each digit that is typed, so it counts only when it is entered or left.
+    let typing = false;
+    const enter = () => ((typing = false), set(box.read()));
+    Object.assign(box.input, {
+      ariaLabel,
+      onchange: () => typing || enter(),
+      onkeydown: ({ key }) => {
+        if (slider.calendar && /^\d$/.test(key)) typing = true;
+        else if (typing && key === "Enter") enter();
+      },
+      onblur: () => typing && enter(),
+    });
+    range.oninput = () => set(range.valueAsNumber);
+
+    let shown;
+    const set = (value) => {
+      const { following } = this.state;
+      const resting = !Number.isFinite(value) || (value === slider.value && !following.has(name));
+      shown = undefined;
+      this.move(slider, resting ? undefined : value);
+    };
+    const display = () => {
+      const { values, following, fixed } = this.state;
+      const value = values.get(name) ?? following.get(name) ?? slider.value;
+      node.classList.toggle("moved", values.has(name));
+      range.disabled = box.input.disabled = fixed.has(name);
+      node.title = fixed.has(name) ? "A scenario that is ticked sets this" : "";
+      if (value === shown) return; // so that what is being typed stays
+      shown = value;
+      // A value may lie outside the range, which then stretches to it.
+      const stretch = value === slider.value ? slider.low : value;
+      const below = Math.max(0, Math.ceil((slider.low - stretch) / step));
+      range.min = Math.min(range.min || slider.low, rounded(slider.low - below * step, 14));
+      range.max = Math.max(range.max || slider.high, stretch);
+      range.value = value;
+      box.write(value);
+      range.ariaValueText = box.input.value;
+    };
+    return { slider, node, display };
   }
 }
 
-export const forgetFollowed = () => followed.clear();
-
-// `values` holds the sliders that were moved. `set` takes a slider and a value, or undefined.
-export function listSliders(sliders, values, set, inspect) {
-  const words = searchable($("search").value).split(" ");
-  const found = sliders.filter(({ name, doc, group }) => {
-    const text = searchable(`${name} ${doc} ${group}`);
-    return words.every((word) => text.includes(word));
-  });
-  const listed = found.filter((slider, place) => place < LISTED || values.has(slider.name));
-  displays.clear();
-  const groups = Map.groupBy(listed, (slider) => slider.group);
-  const rows = [...groups].flatMap(([group, members]) => [
-    groups.size > 1 ? element("h3", {}, group || "Other") : "",
-    ...members.map((slider) => row(slider, values, set, inspect)),
-  ]);
-  const rest = found.length - listed.length;
-  const note = rest ? `Search to reach ${rest} more.` : found.length ? "" : "No parameters found.";
-  $("sliders").replaceChildren(...rows, element("p", { className: "slider" }, faint(note)));
+function toggle() {
+  const input = element("input", { type: "checkbox", role: "switch" });
+  const write = (value) => Object.assign(input, { checked: value !== 0 });
+  return { input, read: () => Number(input.checked), write };
 }
 
-function row(slider, values, set, inspect) {
-  const { name, step, low: min, high: max } = slider;
-  const range = element("input", { type: "range", min, max, step, ariaLabel: name });
-  const number = element("input", { type: "number", step: "any", ariaLabel: name });
-  const undo = plainButton("↺", () => move(NaN), "Back to the model's value");
-  const label = plainButton(name, () => slider.variable && inspect(slider.variable), slider.doc);
-  label.append(" ", units(slider.units));
-  undo.classList.add("undo");
-  const heading = element("div", { className: "bar" }, label, undo, number);
-  const node = element("div", { className: "slider" }, heading, range);
-  range.disabled = number.disabled = slider.fixed;
-  if (slider.fixed) node.title = "A scenario that is ticked sets this";
+function numberBox() {
+  const input = element("input", { type: "number", step: "any", className: "value" });
+  const write = (value) => {
+    const short = rounded(value, 6);
+    input.value = Math.abs(short) >= 1e7 ? short.toExponential() : short;
+  };
+  return { input, read: () => input.valueAsNumber, write };
+}
 
-  const rest = () => followed.get(name) ?? slider.value;
+function dateBox({ calendar: [times, dates], value, low, step }) {
+  const dateOf = (time) => Math.round(interpolate(time, times, dates) / 1000) * 1000;
+  const days = [value, low, low + step].every((time) => dateOf(time) % 86_400_000 === 0);
+  const input = element("input", { type: days ? "date" : "datetime-local", className: "value" });
+  const write = (time) => (input.value = isoDate(dateOf(time)).slice(0, days ? -9 : -3));
+  return { input, read: () => rounded(interpolate(input.valueAsNumber, dates, times), 15), write };
+}
 
-  // A typed value may lie outside the range, which then stretches to it.
-  function display(value) {
-    if (value !== slider.value) {
-      range.min = Math.min(range.min, value);
-      range.max = Math.max(range.max, value);
-    }
-    range.value = value;
-    const short = Number(value.toPrecision(6));
-    number.value = Math.abs(short) >= 1e7 ? short.toExponential() : short;
-    node.classList.toggle("moved", values.has(name));
-  }
-
-  function move(value) {
-    const back = !Number.isFinite(value) || (value === slider.value && !followed.has(name));
-    set(slider, back ? undefined : value);
-    display(back ? rest() : value);
-  }
-
-  range.oninput = () => move(range.valueAsNumber);
-  number.onchange = () => move(number.valueAsNumber);
-  displays.set(name, display);
-  display(values.get(name) ?? rest());
-  return node;
+function interpolate(x, xs, ys) {
+  const at = Math.min(xs.length - 2, Math.max(0, xs.findLastIndex((knot) => knot <= x)));
+  return ys[at] + ((x - xs[at]) * (ys[at + 1] - ys[at])) / (xs[at + 1] - xs[at]);
 }

@@ -1,0 +1,90 @@
+// Answers a published page's asks from `MODEL`, off the page's thread so that sliders never stick.
+
+const SLICE_MS = 30; // after which a fan that can wait gives way to a newer ask
+let sources, outputs, newest;
+
+onmessage = async ({ data: { id, ask, ...first } }) => {
+  if (!ask) return void (outputs = new Map((sources = first.sources).outputs));
+  newest = id;
+  try {
+    postMessage({ id, answer: await answer(await MODEL, id, ask) });
+  } catch (error) {
+    postMessage({ id, error: error.message });
+  }
+};
+
+// An output is one that was published, or one element of that.
+function locate(name) {
+  if (outputs.has(name)) return outputs.get(name);
+  const [, stem, label] = name.match(/^(.*)\[([^[]*)\]$/s) ?? [], whole = outputs.get(stem);
+  const place = whole?.labels.indexOf(label.replaceAll(", ", ",")) ?? -1;
+  return place < 0 ? null : { ...whole, labels: [whole.labels[place]], at: [whole.at?.[place] ?? place] };
+}
+
+// A slider that scales an array multiplies what the others have made of it.
+function inputsOf(model, values, options) {
+  const inputs = new Map(values), scaled = sources.arrays.filter((name) => inputs.delete(`${name}[*]`));
+  for (const name of scaled) {
+    const { labels } = model.about.inputs.find(({ key }) => key === name);
+    model.values(inputs, options).get(name).forEach((value, at) => {
+      if (!Number.isNaN(value)) inputs.set(`${name}[${labels[at]}]`, value * values.get(`${name}[*]`));
+    });
+  }
+  return inputs;
+}
+
+function following(model, inputs, options) {
+  const found = model.values(inputs, options), followers = new Set(sources.followers);
+  const pairs = model.about.inputs
+    .filter(({ key }) => followers.has(key))
+    .flatMap(({ key, labels }) => Array.from(found.get(key), (value, at) => [labels ? `${key}[${labels[at]}]` : key, value]));
+  return new Map(pairs.filter(([, value]) => Number.isFinite(value)));
+}
+
+async function answer(model, id, ask) {
+  const wanted = ask.outputs.map(locate), { seed, scenarios } = ask, { time, dates } = model.about;
+  const options = { seed, scenarios, outputs: [...new Set(wanted.filter(Boolean).map(({ variable }) => variable))] };
+  const inputs = inputsOf(model, ask.values, options);
+  const rows = Uint32Array.from(ask.lines ? sources.rows : time.keys());
+  const series = wanted.map((own) => {
+    const labels = own?.labels.slice(0, ask.lines);
+    return own && { ...own, labels, omitted: own.labels.length - labels.length, runs: labels.map(() => []) };
+  });
+  let stopped, longest = 0, since = performance.now();
+  for (let run = 0; run < (ask.fan ? sources.runs : 1); run++) {
+    if (ask.idle && performance.now() - since > SLICE_MS) {
+      await new Promise((resolve) => setTimeout(resolve));
+      if (newest !== id) throw new Error("");
+      since = performance.now();
+    }
+    let found;
+    try {
+      found = model.simulate(inputs, { ...options, run });
+    } catch (error) {
+      if (run) continue; // only the first must work
+      throw error;
+    }
+    stopped ??= found.stopped ?? "";
+    longest = Math.max(longest, found.time.length);
+    for (const { variable, at, runs } of series.filter(Boolean)) {
+      const values = found.series.get(variable), width = values.length / found.time.length;
+      runs.forEach((own, line) => own.push(column(values, width, at?.[line] ?? line, rows)));
+    }
+  }
+  const reached = rows.filter((row) => row < longest);
+  for (const own of series.filter(Boolean)) own.runs = own.runs.map((runs) => runs.map((run) => run.subarray(0, reached.length)));
+  return {
+    time: column(time, 1, 0, reached),
+    dates: dates && column(dates, 1, 0, reached),
+    series,
+    stopped,
+    following: ask.follow ? following(model, inputs, options) : new Map(),
+  };
+}
+
+// A row that a run did not reach is NaN.
+function column(values, width, element, rows) {
+  const found = new Float64Array(rows.length);
+  for (let at = 0; at < rows.length; at++) found[at] = values[rows[at] * width + element] ?? NaN;
+  return found;
+}
