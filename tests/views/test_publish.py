@@ -263,6 +263,12 @@ def test_a_stock_that_is_not_finite_is_named(node):
     assert node.run()["level"][2] == 1 / 20
 
 
+def test_a_failure_between_saved_times(node):
+    node.load("time = 0 to 10 save 5\nparam most = 99\nparam k = 1\naux x = k\ncheck time < most")
+    with pytest.raises(Refused, match="check failed between the times 5 and 10"):
+        node.run({"most": 7})
+
+
 def test_a_while_line_ends_the_series(node):
     node.load('time = 0 to 10\nparam end = 99\naux x = 2 * time\nwhile time < end  "all is over"')
     assert node.run({"end": 2})["x"].tolist() == [0, 2, 4]

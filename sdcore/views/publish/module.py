@@ -224,12 +224,11 @@ def _main(job: Job, shown: Mapping[str, Sequence[Selection]], labels: Labels, st
     order = dict.fromkeys(e.variable for e in ir.equations(flat.step) if e.variable in watched)
     doubtful = flat.open_ended(job.endless)
     suspects = [v for v in (*stocks, *sorted(order, key=doubtful.__contains__)) if v in stored]
-    image, description = _image(job, store, [flat.clock.now, *checks, *suspects])
+    image, description = _image(job, store, [*checks, *suspects])
     columns = dict(zip(job.outputs, image.columns(), strict=True))
     return description | {
         "outputs": [[columns[target] for target in targets] for targets in shown.values()],
         "spoilt": [description["verdict"] + place for place in program.spoilt.values()],
-        "now": image.address(flat.clock.now),
         "checks": [
             {
                 "words": _words(flat, check),

@@ -169,7 +169,11 @@ async function load(model) {
     return { time: time.slice(0, rows), series: new Map(found), stopped };
   }
 
-  const when = (main) => `at time ${Number(main.cells[main.image.now].toPrecision(10))}`;
+  function when(step) {
+    const row = time.findIndex((_, row) => fast.stepOf(row) >= step);
+    if (fast.stepOf(row) === step) return `at time ${time[row]}`;
+    return row ? `between the times ${time[row - 1]} and ${time[row]}` : `before time ${time[0]}`;
+  }
 
   // Runs are repeatable, so the first bad step is found by halving. The machine is left there.
   function firstBadStep(main, call) {
@@ -183,17 +187,17 @@ async function load(model) {
     return bad;
   }
 
-  function fault(main) {
+  function fault(main, step) {
     const broken = main.image.checks.find((check) => !check.ends && isBroken(main, check));
-    if (broken) return `check failed ${when(main)}: ${broken.words}`;
+    if (broken) return `check failed ${when(step)}: ${broken.words}`;
     for (const { name, axes, column, holes } of main.image.suspects) {
       const cells = cellsOf(main, column), absent = new Set(holes);
       const at = cells.findIndex((value, at) => !Number.isFinite(value) && !absent.has(at));
       if (at < 0) continue;
       const label = axes.length ? `${name}[${labelsOf(axes)[at]}]` : name;
-      return `'${label}' became ${Number.isNaN(cells[at]) ? "NaN" : "infinite"} ${when(main)}`;
+      return `'${label}' became ${Number.isNaN(cells[at]) ? "NaN" : "infinite"} ${when(step)}`;
     }
-    return `a value became NaN or infinite ${when(main)}`;
+    return `a value became NaN or infinite ${when(step)}`;
   }
 
   function simulate(given = {}, options = {}) {
@@ -209,11 +213,11 @@ async function load(model) {
     if (verdict === 0) return results(main, wanted, lastStep, null);
     if (Number.isNaN(verdict)) {
       const step = firstBadStep(main, call);
-      throw Object.assign(new Error(fault(main)), { results: results(main, wanted, step, null) });
+      throw Object.assign(new Error(fault(main, step)), { results: results(main, wanted, step, null) });
     }
     main.run(call, verdict - 1);
     const { words } = main.image.checks.find((check) => check.ends && isBroken(main, check));
-    return results(main, wanted, verdict - 1, `the model stopped the run ${when(main)}: ${words}`);
+    return results(main, wanted, verdict - 1, `the model stopped the run ${when(verdict - 1)}: ${words}`);
   }
 
   function run(given, options) {
