@@ -122,9 +122,9 @@ def sdeverywhere(name, work=None):
     given, results = np.empty(1), np.empty((len(work.outputs), rows))
     addresses = given.ctypes.data, results.ctypes.data
 
-    def run(value):
+    def run(value, into=None):
         given[0] = value
-        code.runModel(*addresses)
+        code.runModel(addresses[0], addresses[1] if into is None else into.ctypes.data)
         return results
 
     return run
