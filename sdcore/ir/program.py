@@ -119,6 +119,7 @@ class Program:
     known: Mapping[Variable, Floats]  # variables that were folded away
     spoilt: Mapping[Variable, int]  # where among the constants it says if `na` reached a stock
     flagged: bool  # whether that is sure. If not, the stock was only seen to be huge.
+    tally: int | None = None  # where among the constants the sum of all rows is
     slopes: Slopes | None = None
     handed: Handed | None = None
 

@@ -63,9 +63,10 @@ def undefined(outcome: Outcome) -> dict[Variable, Mask]:
     if program not in _suspects:
         _suspects[program] = _find_suspects(job, program)
     fixed, owners, rows = _suspects[program]
-    with np.errstate(all="ignore"):
-        totals = np.concatenate([outcome.series.sum(axis=0), outcome.constants])
     sound = ~(outcome.failed | outcome.stopped)
+    clean = program.tally is not None and np.isfinite(outcome.constants[program.tally, sound]).all()
+    with np.errstate(all="ignore"):
+        totals = np.concatenate([outcome.series[: 0 if clean else None].sum(0), outcome.constants])
     bad, found = ~np.isfinite(totals[rows]) & sound, dict.fromkeys(fixed, sound)
     for place in np.flatnonzero(bad.any(axis=1)):
         found[owners[place]] = found.get(owners[place], False) | bad[place]

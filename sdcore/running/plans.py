@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 ENGINES = ("native", "numpy")
 LIGHT_SCALARS, LIGHT_ELEMENTS = 100, 4000
+STORE_COST = 30  # in nodes, of a result that goes all the way to memory
 QUICKLY_TUNED = 12_000  # nodes, which take about half a second
 TUNING_PAYS = 15_000  # evaluations of each node after which the slower compile is won back
 
@@ -155,7 +156,9 @@ class Plan:
             from sdcore.engines.native.kernel import NativeKernel
 
             lanes = vector_lanes() if runs > 1 else 1
-            lanes *= 2 if runs > lanes and self._light else 1
+            lanes *= (
+                2 if runs > lanes and (self._light or (lanes < 8 and self._mostly_saving)) else 1
+            )
             self._work += self.program.step_cost * steps * -(-runs // lanes)
             # A trial sweep is usually followed by a large one, which should not compile again.
             eager = runs > 1 and self._nodes < QUICKLY_TUNED
@@ -180,6 +183,11 @@ class Plan:
         """Whether to work on two vectors of runs at once, so that one hides the other's latency."""
         sizes = [variable.size for variable in self.program.varying]
         return sizes.count(1) < LIGHT_SCALARS and sum(sizes) < LIGHT_ELEMENTS
+
+    @property
+    def _mostly_saving(self) -> bool:
+        """Whether to fill a cache line with each store, which takes eight runs."""
+        return STORE_COST * self.program.row.size > self.program.step_cost
 
     @cached_property
     def _nodes(self) -> int:

@@ -155,3 +155,12 @@ def test_an_na_that_could_reach_much_of_a_model_is_followed_once_it_does():
     text = f"time = 0 to 2\naux x0 = if time then na else 1\n{chain}aux y = 1 / integral(x120, 1)"
     with pytest.warns(RuntimeWarning, match="`na` from 'x0'"):
         assert_array_equal(sdcore.parse(text).run(outputs=["y"]).y, [1, 0.5, nan])
+
+
+def test_a_sweep_says_which_runs_of_a_vendors_model_have_faulty_arithmetic(tmp_path, engine):
+    clock = "INITIAL TIME = 0 ~~|\nFINAL TIME = 3 ~~|\nTIME STEP = 1 ~~|\nSAVEPER = 1 ~~|\n"
+    (path := tmp_path / "m.mdl").write_text(f"a = 1 ~~|\ny = 1 / (Time - a) ~~|\n{clock}")
+    model = sdcore.load(path)
+    assert np.isfinite(model.ensemble({"a": [0.5, 1.5]}, engine=engine).y).all()
+    with pytest.warns(RuntimeWarning, match="1 of 3 runs have results that are NaN.*In run 1"):
+        model.ensemble({"a": [0.5, 2, 7]}, engine=engine)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import sdcore
-from sdcore.engines.native import jit
+from sdcore.engines.native import jit, kernel
 from sdcore.engines.native.assemble import assemble
 from sdcore.running.job import prepare
 from sdcore.support import cache
@@ -90,3 +90,11 @@ def test_names_stay_out_of_code(engine):
     text = "\n".join(f"aux `{name}` = time + {number}" for number, name in enumerate(names))
     results = sdcore.parse(text).run(times=[1], engine=engine)
     assert [float(array[0]) for array in results.values()] == list(range(1, 8))
+
+
+def test_large_results_bypass_the_caches_unchanged(monkeypatch):
+    monkeypatch.setattr(kernel, "CACHED_BYTES", 0)
+    model = sdcore.parse("time = 0 to 5\ndim D = 1..9\nparam a = 1\naux y[D] = a * time + D")
+    a = np.arange(43.0)
+    expected = a[:, None, None] * np.arange(6)[:, None] + np.arange(1, 10)
+    assert np.array_equal(model.ensemble({"a": a}, threads=2).y, expected)

@@ -73,6 +73,7 @@ def _values(flat: Flat, request: Request) -> tuple[Program, list[Input]]:
     health.stocks(e for e in ir.equations(phases.updates) if e.role == "rate")
     health.outputs(watched, intent.of)
     spoilt = {stock: health.spoilt(stock, shown.flags.get(stock)) for stock in spoilable}
+    tally = health.tally(saving.save) if _is_swept_unwatched(request, inputs) else None
     stopping = health.verdict([check for check, (line, _) in checks.items() if line.ends])
     advance = (*health.step, *integrate.advance(scheme, evaluate, phases.updates, known, flat))
     (evaluate, advance), hoisted = hoist.invariants(((*evaluate, *stopping), advance))
@@ -100,8 +101,13 @@ def _values(flat: Flat, request: Request) -> tuple[Program, list[Input]]:
         known,
         spoilt,
         all(stock in shown.flags for stock in spoilable),
+        tally,
     )
     return program, inputs
+
+
+def _is_swept_unwatched(request: Request, inputs: Sequence[Input]) -> bool:
+    return not (request.watched or request.raw) and any(given.per_run for given in inputs)
 
 
 def _whole(flat: Flat, request: Request, wanted: list[Variable]) -> tuple[Phases, list[Variable]]:

@@ -84,8 +84,18 @@ class Health:
             seen = self._total(f"{stock.name}#huge")
             self.step.append(_add(seen, found))
             found = spoiling.is_huge(op("+", seen, found))
+        return self._reported(found)
+
+    def tally(self, saved: Iterable[Equation]) -> int:
+        """The place of the sum of all rows. If it is finite, nobody need look through them."""
+        total = self._total("#tally")
+        terms = [_any_order(equation.axes, _unless_missing(equation.value)) for equation in saved]
+        self.save += [_add(total, part) for part in _sums(terms)]
+        return self._reported(total)
+
+    def _reported(self, value: Expr) -> int:
         place, self.constants.size = self.constants.size, self.constants.size + 1
-        self.end.append(_assign(Ref(self.constants, ir.Index(place)), found))
+        self.end.append(_assign(Ref(self.constants, ir.Index(place)), value))
         return place
 
     def _read(self, variable: Variable, where: ir.Index | Sequence[ir.Axis]) -> Expr:
@@ -93,6 +103,11 @@ class Health:
         if variable in self.known:
             return build.constant(self.known[variable], index)
         return Ref(variable, index)
+
+
+def _unless_missing(shown: Expr) -> Expr:
+    """A value as it is before `na` is shown as NaN."""
+    return shown.args[2] if type(shown) is ir.Op and shown.args[1:2] == (NAN,) else shown
 
 
 def _any_order(axes: Sequence[ir.Axis], term: Expr) -> Expr:

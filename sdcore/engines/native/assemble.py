@@ -8,6 +8,7 @@ from sdcore import ir
 from sdcore.engines.native.assembler import Function, Module, Value
 from sdcore.engines.native.layout import Layout, Slot
 from sdcore.engines.native.statements import Body, Stores
+from sdcore.engines.storage import CACHE_LINE
 from sdcore.ir import Statement
 from sdcore.ir.program import Input, Program
 from sdcore.support import limits
@@ -45,7 +46,7 @@ def assemble(
     initial, setup, finish = (
         list(parts(("", phase))) for phase in (program.initial, program.setup, program.finish)
     )
-    _entry(module, program, [inputs.code], initial, setup, step, finish)
+    _entry(module, program, layout, [inputs.code], initial, setup, step, finish)
     stores.strike_unread()
     return str(module), layout
 
@@ -85,7 +86,7 @@ def _copy_inputs(body: Body) -> None:
     code.finish()
 
 
-def _entry(module: Module, program: Program, *phases: Sequence[Function]) -> None:
+def _entry(module: Module, program: Program, layout: Layout, *phases: Sequence[Function]) -> None:
     inputs, initial, setup, evaluate, finish = phases
     code = Function(module, ENTRY, [("ptr", False)])
     code.linkage = "external"
@@ -94,6 +95,8 @@ def _entry(module: Module, program: Program, *phases: Sequence[Function]) -> Non
     stride, first_run, end_run, first, last, first_row, fresh = (
         code.load(frame, slot, "i64") for slot in range(Slot.STRIDE, Slot.RINGS)
     )
+    streams, staged = layout.streams and program.row.size, code.offset(work, layout.staged)
+    streaming = code.load(frame, Slot.STREAMING, "i64") > 0
     nowhere, never = Value(code, "null", "ptr"), code.coerce(0, "i1")
 
     def block(run: Value) -> tuple[Value, Value]:
@@ -103,8 +106,14 @@ def _entry(module: Module, program: Program, *phases: Sequence[Function]) -> Non
 
         def step(number: Value, row: Value) -> tuple[Value, Value, Value]:
             due = code.binary("==", code.load(saves, row, "i64"), number)
-            address = code.offset(series, row * stride * program.row.size + run)
-            call(evaluate, number, code.select(due, address, nowhere), number >= last)
+            target = address = code.offset(series, row * stride * program.row.size + run)
+            if streams:
+                target = code.select(streaming, staged, address)
+            call(evaluate, number, code.select(due, target, nowhere), number >= last)
+            if streams:
+                code.branch(
+                    due & streaming, lambda: _stream(staged, address, stride, program.row.size)
+                )
             return number < last, number + 1, row + due.cast("zext", "i64")
 
         call(inputs)
@@ -116,4 +125,19 @@ def _entry(module: Module, program: Program, *phases: Sequence[Function]) -> Non
         return following < end_run, following
 
     code.repeat([first_run], block)
+    if streams:
+        code.lines.append("fence seq_cst")  # such stores are not ordered with others
     code.finish()
+
+
+def _stream(staged: Value, row: Value, stride: Value, columns: int) -> None:
+    """Write a block's part of a row without first reading the memory that it replaces."""
+    code = row.function
+
+    def copy(column: Value) -> tuple[Value, Value]:
+        value = code.load(staged, column * code.module.lanes, wide=True)
+        target = code.offset(row, column * stride)
+        code.lines.append(f"store {value}, {target}, align {CACHE_LINE}, !nontemporal !{{i32 1}}")
+        return column + 1 < columns, column + 1
+
+    code.repeat([code.coerce(0, "i64")], copy)

@@ -8,10 +8,12 @@ from sdcore.engines import Batch
 from sdcore.engines.native.assemble import assemble
 from sdcore.engines.native.jit import Code, vector_lanes
 from sdcore.engines.native.layout import Slot
-from sdcore.engines.storage import aligned
+from sdcore.engines.storage import CACHE_LINE, aligned
 from sdcore.ir import Variable
 from sdcore.ir.program import Program
 from sdcore.support.arrays import Floats
+
+CACHED_BYTES = 2**25  # results that a processor may still hold when they are next read
 
 
 class NativeKernel:
@@ -55,6 +57,8 @@ class NativeMachine:
             assert array.flags.c_contiguous
             self.frame[slot] = array.ctypes.data
         self.frame[Slot.STRIDE] = runs
+        on_lines = batch.series.ctypes.data % CACHE_LINE == 0
+        self.frame[Slot.STREAMING] = on_lines and batch.series.nbytes > CACHED_BYTES
         self.address = self.frame.ctypes.data
         self.framed: object = None  # the arguments that the frame holds
 

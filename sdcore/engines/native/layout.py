@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from sdcore.engines.storage import CACHE_LINE
 from sdcore.ir import Variable
 from sdcore.ir.program import Program
 from sdcore.support.arrays import Integers
@@ -25,6 +26,7 @@ class Slot(IntEnum):
     SAVES = auto()  # ends with -1
     SERIES = auto()
     CONSTANTS = auto()
+    STREAMING = auto()  # whether rows go to memory past the processor's caches
     STRIDE = auto()  # the runs in the batch
     FIRST_RUN = auto()
     END_RUN = auto()
@@ -66,6 +68,9 @@ class Layout:
         for variable in sorted(program.variables, key=lambda v: (v.size > 1, v not in self.wide)):
             if variable.kind != "ring":
                 self.offsets[variable] = self.reserve(variable.size, self.width(variable))
+        # A store can bypass the caches if it fills a whole line of theirs.
+        self.streams = 8 * lanes >= CACHE_LINE
+        self.staged = self.reserve(program.row.size, lanes) if self.streams else 0
         self.numbers, self.integers = Pool(np.float64), Pool(np.int64)
 
     def width(self, variable: Variable) -> int:

@@ -51,7 +51,10 @@ class Body:
             code.load(self.frame, slot, "ptr")
             for slot in (Slot.NUMBERS, Slot.INTEGERS, Slot.SEGMENTS, Slot.DIRECTORY)
         )
-        self.stride = code.load(self.frame, Slot.STRIDE, "i64")
+        self.stride = self.row_stride = code.load(self.frame, Slot.STRIDE, "i64")
+        if layout.streams:
+            streaming = code.load(self.frame, Slot.STREAMING, "i64") > 0
+            self.row_stride = code.select(streaming, layout.lanes, self.stride)
         self.loops = Loops(code, layout.integers, integers, UNROLLED_NODES if tuned else 0)
         self.held: dict[Variable, dict[Offset, Number]] = {}  # values still in registers
         # Where each ring is pushed to, and read at a lag that a variable holds.
@@ -136,11 +139,12 @@ class Body:
         if equation.role == "add":
             value = code.binary("+", self.read(ir.Ref(variable, equation.index)), value)
         if variable in (self.program.row, self.program.constants):
-            pointer = self.row
+            pointer, stride = self.row, self.row_stride
             if variable is self.program.constants:
+                stride = self.stride
                 pointer = code.offset(code.load(self.frame, Slot.CONSTANTS, "ptr"), self.run)
             if self.wide:
-                at = self.stride * loops.offset(equation.index)
+                at = stride * loops.offset(equation.index)
                 code.store(code.coerce(value, wide=True), pointer, at)
             else:
                 loops.store(value, pointer, equation.index, 1)
