@@ -242,6 +242,19 @@ class Flat:
                 found[variable] = elements
         return found
 
+    def written(self, variable: ir.Variable, roles: tuple[ir.Role, ...]) -> Mask:
+        """The elements that have an equation in one of these roles."""
+        if (variable, roles) not in self._written:
+            mask = np.zeros(variable.size, bool)
+            for equation in self.definitions[variable]:
+                mask[equation.elements()] |= equation.role in roles
+            self._written[variable, roles] = mask
+        return self._written[variable, roles]
+
+    @cached_property
+    def _written(self) -> dict[object, Mask]:
+        return {}
+
     @cached_property
     def _trusting(self) -> list[ir.Equation]:
         """The equations that do not test for `na`. One that does is taken to expect it."""

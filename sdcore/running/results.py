@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cache
@@ -20,7 +21,7 @@ from sdcore.running.job import Job
 from sdcore.running.runner import Outcome
 from sdcore.running.values import names
 from sdcore.running.values.names import Selection
-from sdcore.running.values.settings import Rank
+from sdcore.running.values.settings import Rank, Setting
 from sdcore.support.arrays import Floats, Mask
 
 if TYPE_CHECKING:
@@ -164,24 +165,8 @@ def _blank(outcome: Outcome, *, ensemble: bool) -> tuple[xr.Dataset, Any]:
 
 def swept(job: Job, variables: Mapping[Any, xr.Variable], coords: dict[str, Any]) -> dict[str, Any]:
     """Each run's parameters. One ends in `_set` if the results have it as a series, or changed."""
-    found, given = {}, [setting for setting in job.settings if setting.rank is Rank.GIVEN]
-    for number, setting in enumerate(given):
-        if not (
-            setting.per_run and isinstance(setting.values, np.ndarray) and setting.times is None
-        ):
-            continue
-        used = setting.values.copy()
-        for later in given[number + 1 :]:  # of single elements, which win
-            if later.target.variable is setting.target.variable:
-                _, own, other = np.intersect1d(
-                    setting.target.offsets, later.target.offsets, return_indices=True
-                )
-                fixed = (
-                    np.nan
-                    if isinstance(later.values, tuple) or later.times is not None
-                    else later.values.reshape(later.target.size, -1)[other]
-                )
-                used[own] = fixed
+    found = {}
+    for setting, used in _used([s for s in job.settings if s.rank is Rank.GIVEN]):
         variable, elements = setting.target
         parts = (
             [setting.target] if elements is None else [Selection(variable, (e,)) for e in elements]
@@ -194,6 +179,25 @@ def swept(job: Job, variables: Mapping[Any, xr.Variable], coords: dict[str, Any]
             name = f"{part.name}_" if part.name in names.clock_names(job.flat) else part.name
             found[f"{name}_set" if taken and name == part.name else name] = entry
     return found
+
+
+def _used(given: list[Setting]) -> list[tuple[Setting, Floats]]:
+    """Each setting that has numbers for each run, with those of later ones where they win."""
+    found = []
+    counts = Counter(setting.target.variable for setting in given)
+    winners: dict[tuple[Variable, int], Any] = {}
+    for setting in reversed(given):
+        variable, values = setting.target.variable, setting.values
+        timed = isinstance(values, tuple) or setting.times is not None
+        numbers = np.full(setting.target.size, np.nan) if timed else np.array(values)
+        shown = setting.per_run and not timed
+        for at, offset in enumerate(setting.target.offsets if counts[variable] > 1 else ()):
+            winner = winners.setdefault((variable, offset), numbers[at])
+            if shown:
+                numbers[at] = winner
+        if shown:
+            found.append((setting, numbers))
+    return found[::-1]
 
 
 def table(outcome: Outcome) -> list[tuple[str, Any]]:

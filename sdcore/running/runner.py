@@ -93,13 +93,14 @@ class State(NamedTuple):
 
     def changed(self, given: Iterable[Setting]) -> State:
         """With new numbers, alike in all runs, for those of the variables that are state."""
-        values = dict(self.values)
+        values: dict[str, Floats] = {}
         for setting in given:
             name = setting.target.variable.name
-            if name in values and isinstance(setting.values, np.ndarray):
-                values[name] = values[name].copy()
+            if name in self.values and isinstance(setting.values, np.ndarray):
+                if name not in values:
+                    values[name] = self.values[name].copy()
                 values[name][list(setting.target.offsets)] = setting.values[:, None]
-        return self._replace(values=values)
+        return self._replace(values={**self.values, **values})
 
 
 class Runner:

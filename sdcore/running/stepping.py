@@ -7,6 +7,7 @@ then need.
 from __future__ import annotations
 
 import warnings
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -16,6 +17,7 @@ import numpy as np
 
 import sdcore
 from sdcore.errors import Error, RunError
+from sdcore.ir import Variable
 from sdcore.running import failure, gaps, packing, results, steps
 from sdcore.running.job import Call, Job, Names, Options, Params, read_call, whole_number
 from sdcore.running.plans import Structure
@@ -302,20 +304,22 @@ class Simulation:
 
 def _merged(old: tuple[Setting, ...], new: list[Setting]) -> tuple[Setting, ...]:
     """Later settings win. One that is set again keeps its place, and so keeps its program."""
-    merged = list(old)
-    for setting in new:
-        variable, elements = setting.target
-        same = [s for s in merged if s.target.variable is variable and s.rank is setting.rank]
-        covered = [s for s in same if elements is None or s.target == setting.target]
-        overlapped = [
-            s for s in same if not set(s.target.offsets).isdisjoint(setting.target.offsets)
-        ]
-        if covered and covered[-1] is overlapped[-1]:
-            merged = [setting if s is covered[-1] else s for s in merged]
-        else:
-            merged.append(setting)
-        merged = [s for s in merged if not any(s is gone for gone in covered)]
-    return tuple(merged)
+    merged: dict[int, Setting] = {}
+    places: dict[tuple[Variable, Rank], dict[Selection, int]] = defaultdict(dict)
+    tops: dict[tuple[Variable, Rank], Integers] = {}  # the place of each element's last setting
+    for place, setting in enumerate((*old, *new)):
+        target, group = setting.target, (setting.target.variable, setting.rank)
+        if group not in tops:
+            tops[group] = np.full(target.variable.size, -1)
+        own, chosen = places[group], list(target.elements) if target.elements else slice(None)
+        if place >= len(old):
+            covered = [*own] if target.elements is None else [target] if target in own else []
+            gone = [own.pop(each) for each in covered]
+            for each in gone:
+                del merged[each]
+            place = top if (top := int(tops[group][chosen].max())) in gone else place
+        merged[place], own[target], tops[group][chosen] = setting, place, place
+    return tuple(merged[place] for place in sorted(merged))
 
 
 def _travel(job: Job, end: int, state: State | None, last: int) -> Journey:

@@ -7,6 +7,7 @@ from sdcore.compiler.passes import hoist, integrate, outputs, simplify, sinking
 from sdcore.compiler.passes.health import Health
 from sdcore.compiler.passes.intent import Intent
 from sdcore.compiler.passes.opening import leave_open
+from sdcore.compiler.passes.overriding import override
 from sdcore.compiler.passes.rounding import rounded
 from sdcore.compiler.passes.simplify import Phases
 from sdcore.compiler.passes.spoiling import Flags
@@ -45,7 +46,7 @@ def _values(flat: Flat, request: Request) -> tuple[Program, list[Input]]:
     wanted = [flat.variables[name] for name, _ in request.outputs]
     phases, roots = _whole(flat, request, wanted)
     phases, opened = leave_open(phases, request.opened, flat)
-    phases, inputs = simplify.override(phases, request, flat)
+    phases, inputs = override(phases, request, flat)
     last = Input(opened, False, sum(given.variable.size for given in inputs if not given.per_run))
     if request.rounded:
         phases = rounded(phases, flat)

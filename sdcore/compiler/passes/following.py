@@ -10,10 +10,15 @@ from sdcore.ir.build import ONE, ZERO, op
 
 
 def follow(
-    equation: Equation, position: ir.Lookup, source: Variable, slot: Expr, points: int
+    equation: Equation,
+    position: ir.Lookup,
+    source: Variable,
+    slot: Expr,
+    shape: tuple[int, int],
 ) -> tuple[list[Equation], Expr]:
     """The equations that must come first, and the value, which rounds as a table's does."""
     helpers: list[Equation] = []
+    points, elements = shape
 
     def kept(word: str, value: Expr) -> Ref:
         variable = Variable(f"{equation.variable.name}#{word}", ir.count(equation.axes))
@@ -22,7 +27,7 @@ def follow(
         return Ref(variable, index)
 
     def y(point: Expr) -> Expr:
-        move = op("+", op("*", point, Const(float(source.size // points))), op("max", slot, ZERO))
+        move = op("+", op("*", point, Const(float(elements))), slot)
         return build.gather(source, ir.ORIGIN, move, None)
 
     def x(point: Expr) -> Expr:

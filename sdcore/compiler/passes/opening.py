@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from sdcore import ir
-from sdcore.compiler.passes.simplify import Phases, stands_for
+from sdcore.compiler.passes.overriding import stands_for
+from sdcore.compiler.passes.simplify import Phases
 from sdcore.ir import Equation, Ref, Variable
 from sdcore.ir.build import op
 from sdcore.ir.flat import Flat

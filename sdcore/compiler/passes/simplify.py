@@ -1,17 +1,13 @@
-"""Passes that make a model smaller for one request: override, prune and fold."""
+"""Passes that make a model smaller for one request: prune and fold."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from sdcore import ir
-from sdcore.compiler.passes import following, integrate
-from sdcore.ir import Const, Equation, Ref, Statement, Variable, build, graph, links
-from sdcore.ir.build import op
-from sdcore.ir.flat import Flat
-from sdcore.ir.program import Input, Request
+from sdcore.ir import Equation, Ref, Statement, Variable, build, graph, links
 from sdcore.support.arrays import Floats
 
 
@@ -29,63 +25,6 @@ class Phases:
 
     def equations(self) -> list[Equation]:
         return list(ir.equations(self.initial + self.step + self.updates))
-
-
-def stands_for(variable: Variable, flat: Flat) -> Sequence[Variable]:
-    """The variables that take a call's value for this one: an heir shares it with its copies."""
-    heirs = flat.heirs.get(variable.owner, ()) if variable.owner else ()
-    return heirs if variable in heirs else [variable]
-
-
-def override(phases: Phases, request: Request, flat: Flat) -> tuple[Phases, list[Input]]:
-    """Read inputs in place of equations. That only removes dependencies, so the order holds."""
-    overrides, shortest = request.overrides, flat.clock.shortest
-    inputs: list[Input] = []
-    used = {"fixed": 0, "per run": 0}
-    rules = defaultdict(list)
-    for name, elements, kind, points in overrides:
-        variable = flat.variables[name]
-        chosen = range(variable.size) if elements is None else elements
-        size = len(chosen) * max(points, 1)
-        source = None if kind == "series" else Variable(f"{name}#input", size, "input")
-        slots = np.full(variable.size, -1.0)
-        slots[list(chosen)] = np.arange(len(chosen))
-        if source:
-            inputs.append(Input(source, kind == "per run", used[kind]))
-            used[kind] += source.size
-        for each in stands_for(variable, flat):
-            rules[each].append((variable, source, slots, elements is None, points))
-
-    changing = flat.changing
-    if series := [flat.variables[o.name] for o in overrides if o.kind == "series" or o.points]:
-        changing = changing | graph.reachable(series, links.dependents(ir.equations(flat.step)))
-
-    def rule(equation: Equation) -> list[Equation]:
-        variable, index, value = equation.variable, equation.index, equation.value
-        helpers: list[Equation] = []
-        if variable.kind == "varies":
-            value = Const(float(equation.reads[0].variable in changing))
-        elif variable is shortest:
-            value = Const(float(integrate.METHODS[request.method].shortest))
-        for given, source, slots, whole, points in rules.get(variable, ()):
-            if equation.role not in ("value", "init"):
-                break
-            slot = build.constant(slots, index)
-            new: ir.Expr
-            if not source or points:
-                mode = flat.modes.get(given, "interpolate")
-                new = ir.Lookup(given, index, (Ref(flat.clock.now),), mode)
-                if source:
-                    first, new = following.follow(equation, new, source, slot, points)
-                    helpers += first
-            elif whole or source.size == 1:
-                new = Ref(source, index if whole else ir.ORIGIN)
-            else:
-                new = build.gather(source, ir.ORIGIN, op("max", slot, build.ZERO), None)
-            value = op("if", op(">=", slot, build.ZERO), new, value)
-        return [*helpers, equation.with_value(value)]
-
-    return phases.expand(rule), inputs
 
 
 def prune(phases: Phases, roots: Iterable[Variable]) -> Phases:

@@ -51,6 +51,7 @@ class Source:
             cells = f"{start}:{start + variable.size}" + ("" if per_run else ", None")
             source = "per_run" if per_run else "fixed"
             line(f"{self.names[variable]} = {source}[{start if variable.size == 1 else cells}]")
+        given = {each.variable for each in program.inputs}
         for variable in program.variables:
             runs = "runs" if variable in program.varying else 1
             if variable.kind == "ring":
@@ -58,7 +59,7 @@ class Source:
                 line(
                     f"{self.names[variable]} = np.full(({slots}, {variable.size}, {runs}), np.nan)"
                 )
-            elif variable.size > 1 and variable.kind != "input":
+            elif variable.size > 1 and variable not in given:
                 line(f"{self.names[variable]} = np.full(({variable.size}, {runs}), np.nan)")
         state = "".join(f"{self.names[v]}, " for v in program.state + program.rings)
         self._block("if state is None:", program.initial)

@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from sdcore.errors import Error, suggest
 from sdcore.ir import Variable
 from sdcore.ir.dimensions import Dimension
@@ -57,8 +55,10 @@ def select(flat: Flat, text: str, what: str = "variable") -> Selection:
         has = f"the dimensions [{dims}]" if dims else "no dimensions"
         raise Error(f"'{text}' does not fit '{variable.name}', which has {has}")
     chosen = [positions(flat, *pair) for pair in zip(subscripts, variable.dims, strict=True)]
-    offsets = np.arange(variable.size).reshape(variable.shape)[np.ix_(*chosen)]
-    return Selection(variable, tuple(offsets.ravel().tolist()))
+    offsets = [0]
+    for size, own in zip(variable.shape, chosen, strict=True):
+        offsets = [offset * size + position for offset in offsets for position in own]
+    return Selection(variable, tuple(offsets))
 
 
 def positions(flat: Flat, label: str, dimension: Dimension) -> list[int]:

@@ -100,7 +100,9 @@ def read(
         for setting in found:
             if settings.setdefault(setting.target, setting) is not setting:
                 raise Error(f"'{setting.target.name}' is set twice")
-    return sorted(settings.values(), key=lambda setting: -setting.target.size)
+    # A variable's elements stay together, which makes one input of them.
+    order = {v: at for at, v in enumerate(dict.fromkeys(v for v, _ in settings))}
+    return sorted(settings.values(), key=lambda s: (-s.target.size, order[s.target.variable]))
 
 
 def _stacked(value: Any) -> Any:
@@ -214,10 +216,9 @@ def _effective(flat: Flat, setting: Setting) -> Setting:
         if not series:
             raise ValueError("a table takes points, such as [(0, 0), (1, 1)]")
         return setting
-    roles = ("value",) if series else ("value", "init")
     if series or target.elements is not None:
-        own = (e.elements() for e in flat.definitions[variable] if e.role in roles)
-        if not any(np.isin(elements, target.offsets).any() for elements in own):
+        roles = ("value",) if series else ("value", "init")
+        if not flat.written(variable, roles).take(target.offsets).any():
             raise ValueError("it takes a number, not a series" if series else "it has no equation")
     if variable in flat.looked_up and not isinstance(values, tuple):
         if setting.per_run:
