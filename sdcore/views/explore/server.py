@@ -46,8 +46,11 @@ def listen(port: int) -> socket.socket:
 
 
 def serve(session: Session, listener: socket.socket) -> None:
-    config = uvicorn.Config(application(session), log_level="warning", lifespan="off", ws="none")
-    uvicorn.Server(config).run([listener])
+    uvicorn.Server(configured(session)).run([listener])
+
+
+def configured(session: Session) -> uvicorn.Config:
+    return uvicorn.Config(application(session), log_level="warning", lifespan="off", ws="none")
 
 
 def application(session: Session) -> Starlette:

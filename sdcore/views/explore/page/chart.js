@@ -66,7 +66,7 @@ export class Chart {
     });
     this.legend.replaceChildren(...this.keys.map(({ node }) => node));
     this.legend.classList.toggle("single", names.length === 1);
-    this.legend.classList.toggle("long", names.some((label) => label.length > LONG_LABEL));
+    this.legend.classList.toggle("long", names.some((label) => (label + (this.spec.zero ?? "")).length > LONG_LABEL));
   }
 
   paint() {

@@ -1,11 +1,7 @@
-"""Starting Chromium, Firefox and `sdcore explore`, for the tests and benchmarks of the page."""
+"""Starting Chromium and Firefox, for the tests and benchmarks of the page."""
 
 import os
-import re
 import shutil
-import subprocess
-import sys
-from contextlib import contextmanager
 
 from selenium import webdriver
 
@@ -63,14 +59,3 @@ def resize(driver, width, height):
     """The page's own size, which can be less than a window's least."""
     size = {"width": width, "height": height}
     driver.browsing_context.set_viewport(context=driver.current_window_handle, viewport=size)
-
-
-@contextmanager
-def exploring(*arguments):
-    """The address of a page that `sdcore explore` serves."""
-    command = [sys.executable, "-P", "-m", "sdcore", "explore", "--no-browser", *arguments]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            yield re.search(r"http\S+", server.stdout.readline())[0]
-        finally:
-            server.terminate()
