@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from html import escape
+from pathlib import PurePath
 from textwrap import indent, shorten
 from weakref import WeakKeyDictionary
 
@@ -123,7 +124,7 @@ def _entry(variable: ir.Variable, item: tree.Variable, flat: Flat) -> Entry:
 
 def _equation_lines(item: tree.Variable) -> Iterator[str]:
     if item.file:
-        yield f'from "{item.file}"'
+        yield f'from "{PurePath(item.file).name}"'
     for equation in item.equations:
         value = equation.value
         if isinstance(value, tree.Points) and not value.xs:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gzip
-import re
 from base64 import b64encode
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
@@ -29,9 +28,7 @@ HERE = Path(__file__).parent
 ALLOWED = {"script-src": "'wasm-unsafe-eval'", "worker-src": "blob:"}
 PARAMETERS = 150  # that get sliders by default
 # Up to these, any variable can be charted. Every run stores them all.
-VARIABLES, VALUES = 1_000, 1_000_000
-# The folders in a quoted path, as an equation that reads a file may have.
-FOLDERS = re.compile(r"""(?<=["'])(?:[A-Za-z]:|~|\.\.)?[\\/][^"\n]*?(?=[^"'\\/\n]+\.\w+["'])""")
+VARIABLES, VALUES = 500, 1_000_000
 
 
 def page(
@@ -79,7 +76,11 @@ def page(
     described |= _within(described, {slider["name"] for slider in sliders}) | {
         "sliders": sliders,
         "resizable": False,
-        "scenarios": [entry for entry in described["scenarios"] if entry["name"] in offered],
+        "scenarios": [
+            entry if equations else entry | {"text": ""}
+            for entry in described["scenarios"]
+            if entry["name"] in offered
+        ],
         "outputs": list(every if whole else charted),
         "variables": described["variables"] if structure else None,
         "views": list(structure["view"]) if structure else [],
@@ -93,7 +94,6 @@ def page(
             for name, own in shown.items()
         ],
         "rows": drawn_rows(times).tolist(),
-        "runs": described["runs"],
         "followers": [name for name in panel.followers if name in varied],
         "arrays": [name for name in panel.order if name in varied and flat.variables[name].dims],
     }
@@ -166,7 +166,7 @@ def _structure(panel: ModelPanel) -> Json:
     return {
         "view": drawn if atlas.views else {},
         "group": {} if atlas.views else drawn,
-        "entries": [entry | {"equation": FOLDERS.sub("", entry["equation"])} for entry in entries],
+        "entries": entries,
     }
 
 

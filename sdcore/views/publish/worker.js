@@ -1,13 +1,17 @@
-// Answers a published page's asks from `MODEL`, off the page's thread so that sliders never stick.
+// Makes a published page's runs of `MODEL`, off the page's thread so that sliders never stick.
 
 const SLICE_MS = 30; // after which a fan that can wait gives way to a newer ask
 let sources, outputs, newest;
 
-onmessage = async ({ data: { id, ask, ...first } }) => {
-  if (!ask) return void (outputs = new Map((sources = first.sources).outputs));
+onmessage = async ({ data: { id, task, ...first } }) => {
+  if (!task) {
+    sources = first.sources;
+    outputs = new Map(sources.outputs);
+    return;
+  }
   newest = id;
   try {
-    postMessage({ id, answer: await answer(await MODEL, id, ask) });
+    postMessage({ id, outcome: await perform(await MODEL, id, task) });
   } catch (error) {
     postMessage({ id, error: error.message });
   }
@@ -41,7 +45,8 @@ function following(model, inputs, options) {
   return new Map(pairs.filter(([, value]) => Number.isFinite(value)));
 }
 
-async function answer(model, id, ask) {
+// A task is an ask, of which this makes the runs `from` one number `to` just before another.
+async function perform(model, id, ask) {
   const wanted = ask.outputs.map(locate), { seed, scenarios } = ask, { time, dates } = model.about;
   const options = { seed, scenarios, outputs: [...new Set(wanted.filter(Boolean).map(({ variable }) => variable))] };
   const inputs = inputsOf(model, ask.values, options);
@@ -51,10 +56,10 @@ async function answer(model, id, ask) {
     return own && { ...own, labels, omitted: own.labels.length - labels.length, runs: labels.map(() => []) };
   });
   let stopped, longest = 0, since = performance.now();
-  for (let run = 0; run < (ask.fan ? sources.runs : 1); run++) {
+  for (let run = ask.from; run < ask.to; run++) {
     if (ask.idle && performance.now() - since > SLICE_MS) {
       await new Promise((resolve) => setTimeout(resolve));
-      if (newest !== id) throw new Error("");
+      if (newest !== id) throw new Error("a newer run was asked for");
       since = performance.now();
     }
     let found;
@@ -71,14 +76,13 @@ async function answer(model, id, ask) {
       runs.forEach((own, line) => own.push(column(values, width, at?.[line] ?? line, rows)));
     }
   }
-  const reached = rows.filter((row) => row < longest);
-  for (const own of series.filter(Boolean)) own.runs = own.runs.map((runs) => runs.map((run) => run.subarray(0, reached.length)));
   return {
-    time: column(time, 1, 0, reached),
-    dates: dates && column(dates, 1, 0, reached),
+    time: column(time, 1, 0, rows),
+    dates: dates && column(dates, 1, 0, rows),
+    reached: rows.filter((row) => row < longest).length,
     series,
     stopped,
-    following: ask.follow ? following(model, inputs, options) : new Map(),
+    following: ask.follow && !ask.from ? following(model, inputs, options) : new Map(),
   };
 }
 

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import contextmanager
 
 from selenium import webdriver
 
@@ -29,6 +30,7 @@ def find(name):
     return paths if all(paths) else None
 
 
+@contextmanager
 def start(name, downloads):
     """With both paths given, Selenium downloads nothing."""
     program, driver = find(name)
@@ -52,7 +54,9 @@ def start(name, downloads):
             options.set_preference(preference, value)
         browser, service = webdriver.Firefox, webdriver.FirefoxService(driver)
     options.binary_location, options.enable_bidi = program, True
-    return browser(options, service)
+    with browser(options, service) as session:
+        yield session
+        session.close()  # or else Selenium may wait ten seconds for its socket to notice the end
 
 
 def resize(driver, width, height):

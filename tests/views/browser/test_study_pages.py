@@ -13,7 +13,8 @@ MISFITS = """return [...document.querySelectorAll("header *, aside *, main, .cha
     .filter((e) => e.checkVisibility() && !e.closest("#share div")).filter((e) => {
         const own = e.getBoundingClientRect(), card = e.closest(".chart")?.getBoundingClientRect();
         const cut = e.matches("main, .label, .doc") && e.scrollWidth > e.clientWidth + 1;
-        return cut || own.right > (card?.right ?? innerWidth) + 1 || own.left < (card?.left ?? 0) - 1;
+        const { left, right } = card ?? { left: 0, right: innerWidth };
+        return cut || own.right > right + 1 || own.left < left - 1;
     }).map((e) => e.outerHTML.slice(0, 80))"""
 FOCUSED = """const e = document.activeElement;
     return [e.id || e.ariaLabel || e.innerText, getComputedStyle(e).outlineStyle]"""

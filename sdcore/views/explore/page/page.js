@@ -33,6 +33,7 @@ export function open(...given) {
   [runner, panel] = given;
   panel = { scenarios: [], ticked: [], ...panel };
   document.title = $("title").textContent = panel.title;
+  document.querySelector("header").inert = false;
   $("introduction").textContent = panel.introduction;
   $("glossary").replaceChildren(
     ...Object.entries(panel.glossary).map(([term, words]) =>

@@ -5,7 +5,7 @@ import { isoDate, rounded } from "./numbers.js";
 import { search } from "./search.js";
 
 const FEW = 8; // which need no search box
-const UNFOLDED = 30; // past which only the first group starts open
+const UNFOLDED = 30; // past which groups start folded, once there are a few sliders above them
 const LISTED = 200; // of one group or search; the rest are reached by searching
 
 export class Sliders {
@@ -27,7 +27,7 @@ export class Sliders {
     this.sliders = sliders;
     $("search").hidden = sliders.length <= FEW && !query;
     if (query || groups.size < 2) arrange($("sliders"), this.nodes(query ? search(sliders, query) : sliders));
-    else arrange($("sliders"), [...groups].map((group, place) => this.fold(...group, place)));
+    else arrange($("sliders"), [...groups].map((group) => this.fold(...group)));
   }
 
   nodes(members) {
@@ -45,8 +45,8 @@ export class Sliders {
   }
 
   // A group's rows are made only when it is open.
-  fold(group, members, place) {
-    const open = !place || this.sliders.length <= UNFOLDED;
+  fold(group, members) {
+    const open = this.sliders.length <= UNFOLDED || this.sliders.indexOf(members[0]) < FEW / 2;
     const node = this.folds.get(group) ?? element("details", { open }, element("summary", {}, spaced(group) || "Other"));
     this.folds.set(group, node);
     node.open ||= members.some(({ name }) => this.state.values.has(name));
