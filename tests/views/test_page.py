@@ -82,6 +82,7 @@ def test_a_large_model_gets_the_sliders_nearest_to_its_charts(published, monkeyp
         ({"vary": "shops"}, "sets the size of a dimension"),
         ({"vary": "prise"}, "unknown parameter 'prise'"),
         ({"outputs": "cahs"}, "unknown output 'cahs'"),
+        ({"params": {"price": 1e308}}, "became infinite"),
         ({"scenario": "chain"}, "'chain' cannot be a choice"),
     ],
 )
@@ -104,7 +105,7 @@ def test_the_command_names_its_data_and_the_page_holds_no_path(tmp_path, monkeyp
     said = CliRunner().invoke(main, arguments).output
     assert f"holds data from {folder / 'demand.csv'}" in said
     held = (tmp_path / "shop.html").read_text("utf-8") + str(unpacked(tmp_path / "shop.html"))
-    assert "takings < 99" in held
+    assert "price * demand" in held
     assert "secret" not in held
     assert tmp_path.name not in held
 

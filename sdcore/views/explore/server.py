@@ -164,9 +164,9 @@ def _variable(session: Session, body: Json) -> Json:
 
 
 def _diagram(session: Session, body: Json) -> Json:
-    choice = {name: body.get(name) for name in ("view", "group", "around")}
     panel = _equations(session)
-    return {"svg": panel.draw([panel.atlas.choose(**choice)])[0]}
+    view = panel.atlas.choose(body.get("view"), body.get("group"), body.get("around"))
+    return {"svg": panel.draw([view])[0]}
 
 
 ANSWERS = {

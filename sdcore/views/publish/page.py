@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import gzip
 from base64 import b64encode
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
-from itertools import islice
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import orjson
@@ -14,13 +13,16 @@ import orjson
 import sdcore
 from sdcore.errors import Error
 from sdcore.ir import Variable
-from sdcore.running.job import Options, Params, read_call
+from sdcore.running import results
+from sdcore.running.job import Options, Params, prepare, read_call
+from sdcore.running.runner import execute
 from sdcore.running.values import names
+from sdcore.running.values.names import Selection
 from sdcore.syntax import tree
 from sdcore.views.explore.assembly import assemble, joined
 from sdcore.views.explore.controls import FEATURED
 from sdcore.views.explore.model_panel import ModelPanel, heading
-from sdcore.views.explore.panel import Json, Presentation, drawn_rows
+from sdcore.views.explore.panel import Ask, Json, Presentation, Slider, drawn_rows
 from sdcore.views.publish.module import Bundle, bundle
 from sdcore.views.publish.opening import open_up
 
@@ -45,69 +47,85 @@ def page(
     call = read_call(model.structure, params, outputs or [], {**options, "scenario": None})
     possible = open_up(call, vary, None, {})
     panel = ModelPanel(model, presentation, params or {}, options, vary)
-    chosen = _varied(panel, possible.inputs, everything=not outputs) if vary is None else vary
-    offered = [name for name in panel.scenarios if name in (*possible.switches, *panel.ticked)]
+    scenarios = [name for name in panel.scenarios if name in (*possible.switches, *panel.ticked)]
+    left_out = {name: why for name, why in possible.left_out.items() if name not in scenarios}
+    if vary is None:
+        wanted = _ranked(panel, possible.inputs, everything=not outputs)
+        if rest := wanted[PARAMETERS:]:
+            left_out[f"{len(rest):,} more parameters"] = "they lie furthest from the charts"
+        kept = set(wanted[:PARAMETERS])
+        sliders = [slider for slider in panel.sliders(Ask()) if slider.variable in kept]
+    else:  # in the order that was asked for
+        sliders = [replace(own.slider, group="") for own in panel.controls.named.values()]
 
-    flat, times = panel.controls.flat, len(panel.controls.times)
-    charted = {c.name: names.select(flat, c.name) for c in panel.presentation.charts}
-    if not charted:
+    flat, charts = panel.controls.flat, panel.presentation.charts
+    if not charts:
         raise Error("the model has no variable to chart; name one with --output")
-    every = {target.name: target for target in names.outputs(flat, None)}
-    small = len(every) <= VARIABLES and times * sum(t.size for t in every.values()) <= VALUES
-    whole = small and not outputs
-    shown = every | charted if whole else charted
+    shown = {chart.name: names.select(flat, chart.name) for chart in charts}
+    every = {} if outputs else _all_outputs_if_few(panel)
+    stored = None if every else list(dict.fromkeys(own.variable.name for own in shown.values()))
+    # A page that would open on an error is no use to its readers.
+    results.raise_failure(execute(prepare(model.structure, params, stored, options)))
+    inputs = list(dict.fromkeys(slider.variable for slider in sliders))
+    switches = {name: panel.sum([name]) for name in scenarios}
+    made = bundle(model, inputs, stored, params, switches, _ranges(sliders), **panel.options)
 
-    varied = {names.select(flat, name).variable.name for name in chosen}
-    described = panel.describe()
-    sliders = [slider for slider in described["sliders"] if slider["variable"] in varied]
-    if vary:  # in the order that was asked for
-        places = {name: place for place, name in enumerate(panel.controls.named)}
-        sliders = sorted((s | {"group": ""} for s in sliders), key=lambda s: places[s["name"]])
-    made = bundle(
-        model,
-        list(dict.fromkeys(slider["variable"] for slider in sliders)),
-        None if whole else list(dict.fromkeys(t.variable.name for t in shown.values())),
-        params,
-        {name: panel.sum([name]) for name in offered},
-        _ranges(sliders),
-        **panel.options,
-    )
     structure = _structure(panel) if equations else None
-    described |= _within(described, {slider["name"] for slider in sliders}) | {
-        "sliders": sliders,
-        "resizable": False,
-        "scenarios": [
-            entry if equations else entry | {"text": ""}
-            for entry in described["scenarios"]
-            if entry["name"] in offered
-        ],
-        "outputs": list(every if whole else charted),
-        "variables": described["variables"] if structure else None,
-        "views": list(structure["view"]) if structure else [],
-        "layouts": list(structure["group"]) if structure else [],
-        "around": False,
-        "settings": None,
+    described = _described(panel, sliders, scenarios, structure) | {"outputs": list(every or shown)}
+    data = {
+        "panel": described,
+        "sources": _sources(panel, every | shown, set(inputs)),
+        "worker": f"const MODEL = {made.script};\n{joined(HERE / 'worker.js')}",
     }
-    sources = {
-        "outputs": [
-            [name, heading(flat, own) | {"variable": own.variable.name, "at": own.elements}]
-            for name, own in shown.items()
-        ],
-        "rows": drawn_rows(times).tolist(),
-        "followers": [name for name in panel.followers if name in varied],
-        "arrays": [name for name in panel.order if name in varied and flat.variables[name].dims],
-    }
-    worker = f"const MODEL = {made.script};\n{joined(HERE / 'worker.js')}"
-    content = _packed("model-data", {"panel": described, "sources": sources, "worker": worker})
+    content = _packed("model-data", data)
     content += _packed("structure-data", structure) if structure else ""
-    left_out = {name: why for name, why in possible.left_out.items() if name not in offered}
-    if vary is None and (rest := len(possible.inputs) - len(chosen)) and len(chosen) >= PARAMETERS:
-        left_out[f"{rest:,} more parameters"] = "they are furthest from the charts; use --vary"
     text = assemble(HERE / "embedded.js", ALLOWED, described["title"], content)
     return text, replace(made, left_out=left_out)
 
 
-def _varied(panel: ModelPanel, possible: Collection[str], *, everything: bool) -> list[str]:
+def _all_outputs_if_few(panel: ModelPanel) -> dict[str, Selection]:
+    every = names.outputs(panel.controls.flat, None)
+    values = len(panel.controls.times) * sum(target.size for target in every)
+    return {own.name: own for own in every} if len(every) <= VARIABLES and values <= VALUES else {}
+
+
+def _described(
+    panel: ModelPanel, sliders: Sequence[Slider], scenarios: Collection[str], structure: Json | None
+) -> Json:
+    """The panel, with only what the page can do."""
+    whole, present = panel.describe(), {slider.name for slider in sliders}
+    presets = [preset for preset in whole["presets"] if present.issuperset(preset["values"])]
+    offered = [entry for entry in whole["scenarios"] if entry["name"] in scenarios]
+    return whole | {
+        "sliders": [asdict(slider) for slider in sliders],
+        "presets": presets if len(presets) > 1 else [],
+        "opening": {name: value for name, value in whole["opening"].items() if name in present},
+        "shares": whole["shares"] if present.issuperset(whole["shares"]) else [],
+        "scenarios": offered if structure else [entry | {"text": ""} for entry in offered],
+        "variables": whole["variables"] if structure else None,
+        "views": list(structure["view"]) if structure else [],
+        "layouts": list(structure["group"]) if structure else [],
+        "resizable": False,
+        "around": False,
+        "settings": None,
+    }
+
+
+def _sources(panel: ModelPanel, outputs: Mapping[str, Selection], inputs: Collection[str]) -> Json:
+    """What `worker.js` needs to answer as the panel would."""
+    flat = panel.controls.flat
+    return {
+        "outputs": [
+            [name, heading(flat, own) | {"variable": own.variable.name, "at": own.elements}]
+            for name, own in outputs.items()
+        ],
+        "rows": drawn_rows(len(panel.controls.times)).tolist(),
+        "followers": [name for name in panel.followers if name in inputs],
+        "arrays": [name for name in panel.order if name in inputs and flat.variables[name].dims],
+    }
+
+
+def _ranked(panel: ModelPanel, possible: Collection[str], *, everything: bool) -> list[str]:
     """The author's choice, then those that lead to the charts, and then perhaps all the rest."""
     sliders = [control.slider for control in panel.controls.named.values()]
     leading = [variable.name for variable in _leading(panel)]
@@ -115,7 +133,7 @@ def _varied(panel: ModelPanel, possible: Collection[str], *, everything: bool) -
     ranked = [*featured, *leading, *possible]
     allowed = {slider.variable for slider in sliders}.intersection(possible)
     allowed = allowed if everything else allowed.intersection(leading)
-    return list(islice((name for name in dict.fromkeys(ranked) if name in allowed), PARAMETERS))
+    return [name for name in dict.fromkeys(ranked) if name in allowed]
 
 
 def _leading(panel: ModelPanel) -> Iterator[Variable]:
@@ -135,23 +153,13 @@ def _leading(panel: ModelPanel) -> Iterator[Variable]:
         seen.update(new)
 
 
-def _ranges(sliders: Sequence[Json]) -> dict[str, tuple[float, float]]:
-    """Of each variable, over its elements. A slider that scales an array has the usual one."""
+def _ranges(sliders: Sequence[Slider]) -> dict[str, tuple[float, float]]:
+    """Of each variable, over its elements. One whose slider scales it gets the usual range."""
     found: dict[str, tuple[float, float]] = {}
-    for slider in (slider for slider in sliders if not slider["name"].endswith("[*]")):
-        ends = *found.get(slider["variable"], ()), slider["low"], slider["value"], slider["high"]
-        found[slider["variable"]] = min(ends), max(ends)
+    for slider in (slider for slider in sliders if not slider.name.endswith("[*]")):
+        ends = *found.get(slider.variable, ()), slider.low, slider.value, slider.high
+        found[slider.variable] = min(ends), max(ends)
     return found
-
-
-def _within(presentation: Json, sliders: set[str]) -> Json:
-    """What is left of a presentation if it has only some of its sliders."""
-    presets = [p for p in presentation["presets"] if sliders.issuperset(p["values"])]
-    return {
-        "presets": presets if len(presets) > 1 else [],
-        "opening": {n: value for n, value in presentation["opening"].items() if n in sliders},
-        "shares": presentation["shares"] if sliders.issuperset(presentation["shares"]) else [],
-    }
 
 
 def _structure(panel: ModelPanel) -> Json:
