@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+import time
 from typing import TYPE_CHECKING, Any
 
 from sdcore.errors import Diagnostic, Error, ModelError, RunError, shortening
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
     from sdcore.views.publish.module import Bundle
 
 __version__ = "0.2.0.dev0"
+_IMPORTED = time.time_ns()
 __all__ = [
     "Bundle",
     "Crosscheck",

@@ -19,7 +19,7 @@ MOST_FAULTS = 100  # in one report
 COMPARED = 20  # names that are compared closely with a misspelt one
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class Source:
     name: str
     text: str = field(repr=False)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 from sdcore.errors import Error, Source, suggest
+from sdcore.io.recalling import recalled
 from sdcore.running.plans import Structure
 from sdcore.support import limits
 from sdcore.support.deferred import xr
@@ -36,6 +37,13 @@ def read(
     order: tree.Order | None = None,
 ) -> Structure:
     path, files = Path(path), files or {}
+    arguments = path, data, [*files.items()], order
+    return recalled(arguments, partial(_read, path, data, files, order))
+
+
+def _read(
+    path: Path, data: Any, files: Mapping[str, PathLike], order: tree.Order | None
+) -> Structure:
     if path.suffix.lower() != ".sd":
         return compiled(translated(path, data, files), path, data, order)
     source = Source(str(path), read_text(path))

@@ -114,6 +114,11 @@ class Flat:
     # Under a scenario, what has each changed variable's own equations, and then any copies of that.
     heirs: Mapping[ir.Variable, Sequence[ir.Variable]]
 
+    def studied(self) -> Flat:
+        """With what every run asks of it worked out, so that it is kept with that."""
+        _ = self.public, self.changing, self.unsupplied
+        return self
+
     @cached_property
     def public(self) -> dict[str, ir.Variable]:
         """The variables that users know, by key."""

@@ -161,6 +161,15 @@ class Program:
                     total += node.variable.size
         return first
 
+    def studied(self) -> Program:
+        """With what every run asks of it worked out, so that it is kept with that."""
+        _ = self.rings, self.tables, self.step_cost, self.nodes
+        return self
+
+    @cached_property
+    def nodes(self) -> int:
+        return sum(len(ir.walk(equation.value)) for equation in self.equations)
+
     @cached_property
     def step_cost(self) -> int:
         """Roughly the operations in one step of one run."""

@@ -5,22 +5,21 @@ from __future__ import annotations
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from itertools import accumulate
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sdcore import ir
-from sdcore.compiler.flatten import flatten
-from sdcore.compiler.passes import specialise
 from sdcore.engines import Kernel
 from sdcore.errors import Diagnostic, Error
 from sdcore.ir import Variable, graph, links, tables
 from sdcore.ir.flat import Flat
-from sdcore.ir.program import Request
+from sdcore.ir.program import Program, Request
 from sdcore.running.values import numerals, reach
 from sdcore.support.arrays import Floats, Integers
+from sdcore.support.shelves import NOWHERE, Shelf
 from sdcore.syntax import tree
 
 if TYPE_CHECKING:
@@ -47,12 +46,16 @@ class Structure:
     """A module flattened with given sizes for its computed dimensions. Threads may share it."""
 
     def __init__(
-        self, module: tree.Module, sizes: Mapping[str, int] | None = None, flat: Flat | None = None
+        self,
+        module: tree.Module,
+        sizes: Mapping[str, int] | None = None,
+        flat: Flat | None = None,
+        shelf: Shelf = NOWHERE,
     ) -> None:
-        self.module, self.sizes = module, sizes or {}
-        self.flat = flat or flatten(module, sizes)
+        self.module, self.sizes, self.shelf = module, sizes or {}, shelf
+        self.flat = flat or _flattened(module, sizes)
         self.plan = lru_cache(32)(lambda request: Plan(self, request))
-        self.resized = lru_cache(8)(lambda sizes: Structure(module, dict(sizes)))
+        self.resized = lru_cache(8)(self._resized)
         self.under = lru_cache(32)(lambda stages: Changed(self, stages))
         self.demand = lru_cache(256)(lambda request: Demand())
         self.openings = lru_cache(8)(self._openings)
@@ -63,6 +66,10 @@ class Structure:
     def base(self) -> Structure:
         """The model without a scenario."""
         return self
+
+    def _resized(self, sizes: tuple[tuple[str, int], ...]) -> Structure:
+        given = self.module, dict(sizes)
+        return Structure(*given, *self.shelf.fetch(sizes, lambda: _flattened(*given).studied()))
 
     def _scored(self, source: Source, standardised: bool) -> tuple[Structure, Scored]:
         """With its `prior` and `observe` lines written out."""
@@ -112,6 +119,18 @@ class Structure:
         return Structure, (self.module, self.sizes)
 
 
+def _flattened(module: tree.Module, sizes: Mapping[str, int] | None) -> Flat:
+    from sdcore.compiler.flatten import flatten
+
+    return flatten(module, sizes)
+
+
+def specialise(flat: Flat, request: Request) -> Program:
+    from sdcore.compiler import passes
+
+    return passes.specialise(flat, request).studied()
+
+
 class Changed(Structure):
     """A structure with the lines of scenarios written into it."""
 
@@ -136,7 +155,8 @@ class Plan:
 
     def __init__(self, structure: Structure, request: Request) -> None:
         self.flat, self.request = structure.flat, request
-        self.program = specialise(structure.flat, request)
+        make = partial(specialise, self.flat, request)
+        self.program, self.shelf = structure.shelf.fetch(request, make)
         self._kernels: dict[object, Kernel] = {}
         self._work = 0.0
         self._lock = threading.Lock()
@@ -161,10 +181,10 @@ class Plan:
             )
             self._work += self.program.step_cost * steps * -(-runs // lanes)
             # A trial sweep is usually followed by a large one, which should not compile again.
-            eager = runs > 1 and self._nodes < QUICKLY_TUNED
-            choice = (lanes, eager or self._work > TUNING_PAYS * self._nodes)
+            eager = runs > 1 and self.program.nodes < QUICKLY_TUNED
+            choice = (lanes, eager or self._work > TUNING_PAYS * self.program.nodes)
             if choice not in self._kernels:
-                self._kernels[choice] = NativeKernel(self.program, *choice)
+                self._kernels[choice] = NativeKernel(self.program, *choice, self.shelf)
             return self._kernels[choice]
 
     @cached_property
@@ -176,7 +196,7 @@ class Plan:
     @cached_property
     def breadth(self) -> float:
         """How often a step evaluates each node."""
-        return self.program.step_cost / self._nodes
+        return self.program.step_cost / self.program.nodes
 
     @cached_property
     def _light(self) -> bool:
@@ -188,10 +208,6 @@ class Plan:
     def _mostly_saving(self) -> bool:
         """Whether to fill a cache line with each store, which takes eight runs."""
         return STORE_COST * self.program.row.size > self.program.step_cost
-
-    @cached_property
-    def _nodes(self) -> int:
-        return sum(len(ir.walk(equation.value)) for equation in self.program.equations)
 
     def tables(
         self, curves: Mapping[Variable, Mapping[int, tables.Curve]]
@@ -219,7 +235,8 @@ class Plan:
 
     @cached_property
     def _own_tables(self) -> tuple[Floats, Integers]:
-        return _join(self._blocks)
+        shelf = self.shelf if self.program.tables else NOWHERE
+        return shelf.fetch("tables", lambda: _join(self._blocks))[0]
 
 
 def _join(blocks: Mapping[tuple[Variable, str], list[Floats]]) -> tuple[Floats, Integers]:

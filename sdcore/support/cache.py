@@ -1,4 +1,4 @@
-"""Compiled code on disk. Anything wrong with the cache only costs the time to compile again."""
+"""What has been compiled, on disk. Anything wrong with it only costs the time to compile again."""
 
 import hashlib
 import os
@@ -8,11 +8,12 @@ from pathlib import Path
 
 import platformdirs
 
-from sdcore.errors import Error
-from sdcore.support import files
-
 MAX_BYTES = 256 * 2**20
+LEAST_BYTES = 2**16  # that an entry counts for, which bounds their number too
 SEAL_BYTES = 32
+TRIMS = 16  # while a process writes as much as the cache holds
+
+_allowance = 0  # the bytes that may be written before the next trim
 
 
 def folder() -> Path | None:
@@ -20,42 +21,76 @@ def folder() -> Path | None:
     path = Path(os.environ.get("SDCORE_CACHE") or platformdirs.user_cache_dir("sdcore"), "code")
     try:
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        status = path.stat()
+        return path if _is_private(path.stat()) else None
     except OSError:
         return None
-    shared = hasattr(os, "getuid") and (status.st_uid != os.getuid() or status.st_mode & 0o022)
-    return None if shared else path
+
+
+def _is_private(status: os.stat_result) -> bool:
+    return not hasattr(os, "getuid") or (status.st_uid == os.getuid() and not status.st_mode & 0o22)
+
+
+def named(identity: Iterable[str]) -> str:
+    return hashlib.sha256("\0".join(identity).encode(errors="surrogatepass")).hexdigest()
 
 
 def remembered(identity: Iterable[str], make: Callable[[], bytes]) -> bytes:
     """What `make` gives, or gave before for the same identity."""
-    name = hashlib.sha256("\0".join(identity).encode(errors="surrogatepass")).hexdigest()
-    if not (home := folder()):
-        return make()
-    path = home / f"{name}.bin"
-    with suppress(OSError):
-        stored = path.read_bytes()
-        if stored[:SEAL_BYTES] == _seal(name, stored[SEAL_BYTES:]):
-            with suppress(OSError):
-                os.utime(path)
-            return stored[SEAL_BYTES:]
-    content = make()
-    with suppress(OSError, Error):
-        with files.replacing(path) as scratch:
-            scratch.write_bytes(_seal(name, content) + content)
-        _trim(home)
+    if found := read(name := named(identity)):
+        return found[0]
+    write(name, content := make())
     return content
 
 
+def read(name: str) -> tuple[bytes, str] | None:
+    """A whole entry, and a name for just that content."""
+    if not (home := folder()):
+        return None
+    path = home / f"{name}.bin"
+    with suppress(OSError), path.open("rb", buffering=0) as file:
+        # Whoever can write above the folder could have swapped it since it was looked at.
+        if _is_private(os.fstat(file.fileno())):
+            seal, content = file.read(SEAL_BYTES), file.readall()
+            if seal == _seal(name, content):
+                with suppress(OSError):
+                    os.utime(path)
+                return content, seal.hex()
+    return None
+
+
+def write(name: str, content: bytes) -> str | None:
+    """Readers see the whole entry or none. Gives a name for the content, if it was written."""
+    global _allowance
+    if len(content) > MAX_BYTES // 2 or not (home := folder()):
+        return None
+    seal, scratch = _seal(name, content), home / f"{os.urandom(16).hex()}.part"
+    try:
+        with open(scratch, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+            file.writelines([seal, content])
+        scratch.replace(home / f"{name}.bin")
+        if (_allowance := _allowance - max(len(content), LEAST_BYTES)) < 0:
+            _allowance = MAX_BYTES // TRIMS
+            _trim(home, MAX_BYTES - _allowance)
+    except OSError:
+        with suppress(OSError):
+            scratch.unlink()
+        return None
+    return seal.hex()
+
+
 def _seal(name: str, content: bytes) -> bytes:
-    return hashlib.sha256(name.encode() + content).digest()
+    digest = hashlib.sha256(name.encode())
+    digest.update(content)
+    return digest.digest()
 
 
-def _trim(home: Path) -> None:
-    """Drop the entries that were used longest ago."""
-    entries = [(entry.stat(), entry.path) for entry in os.scandir(home) if entry.is_file()]
-    total = 0
-    for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
-        total += status.st_size
-        if total > MAX_BYTES:
-            os.unlink(path)
+def _trim(home: Path, room: int) -> None:
+    """Drop the entries that were used longest ago, and with them what killed processes left."""
+    entries = []
+    for entry in os.scandir(home):
+        with suppress(OSError):  # another process may be trimming too
+            entries.append((entry.stat(), entry.path))
+    for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime_ns):
+        if (room := room - max(status.st_size, LEAST_BYTES)) < 0:
+            with suppress(OSError):
+                os.unlink(path)

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from sdcore.errors import Error
-from sdcore.support import limits
+from sdcore.support import limits, traces
 
 PathLike = str | os.PathLike[str]
 
@@ -30,7 +30,7 @@ def _reading(path: Path) -> Iterator[BinaryIO]:
     try:
         if (read := inputs.get()) is not None:
             read.add(path)
-        with path.open("rb") as file:
+        with traces.doubting(), path.open("rb") as file:
             yield file
     except (OSError, ValueError) as error:
         raise Error(f"cannot read {path}: {getattr(error, 'strerror', error)}") from error
@@ -38,6 +38,7 @@ def _reading(path: Path) -> Iterator[BinaryIO]:
 
 def beginning(path: Path) -> bytes:
     with _reading(path) as file:
+        traces.have_read(path)
         return file.read(16)
 
 
@@ -49,7 +50,8 @@ def read_bytes(path: Path) -> bytes:
             pieces.append(piece)
             if (size := size + len(piece)) > limits.FILE_BYTES:
                 raise Error(f"{path} is larger than the limit of {limits.FILE_BYTES >> 20} MiB")
-    return b"".join(pieces)
+    traces.have_read(path, content := b"".join(pieces))
+    return content
 
 
 def read_text(path: Path, encodings: list[str] = ENCODINGS) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from sdcore.errors import Diagnostic, Error, Fault, ModelError, Source, suggest
-from sdcore.support import files, limits
+from sdcore.support import files, limits, traces
 from sdcore.syntax import replacing, tree
 from sdcore.syntax.binding import Declared
 from sdcore.syntax.joining import File, join
@@ -53,7 +53,7 @@ class Reader:
     def start(
         self, source: Source, module: tree.Module, folder: Path, base: tree.Module | None = None
     ) -> File:
-        chain = (Path(source.name).resolve(),)
+        chain = (traces.look(Path.resolve, Path(source.name)),)
         return self.read(source.name, module, folder, Declared(), "", chain, base)
 
     def list_dimensions(self) -> None:
@@ -92,7 +92,7 @@ class Reader:
             try:
                 imported = self.follow(path, item.alias, file, chain)
                 file.imports |= {imported, *imported.imports}
-                if aliases.setdefault(path.resolve(), item.alias) != item.alias:
+                if aliases.setdefault(traces.look(Path.resolve, path), item.alias) != item.alias:
                     remedy = "For two copies, make it a component and `use` it twice."
                     raise Error("a file can be imported only once")
                 remedy = "Rename one, or import the file with `as`."
@@ -112,7 +112,7 @@ class Reader:
         return file
 
     def follow(self, path: Path, alias: str, importer: File, chain: tuple[Path, ...]) -> File:
-        if (identity := path.resolve()) in chain:
+        if (identity := traces.look(Path.resolve, path)) in chain:
             raise Error(f"{path.name} imports itself")
         if len(chain) > limits.CALL_DEPTH:
             raise Error(f"imports are nested deeper than the limit of {limits.CALL_DEPTH}")

@@ -73,6 +73,8 @@ def test_the_cache_is_private(folder):
 
 def test_the_cache_is_bounded(folder, monkeypatch):
     monkeypatch.setattr(cache, "MAX_BYTES", 5000)
+    monkeypatch.setattr(cache, "LEAST_BYTES", 1)
+    monkeypatch.setattr(cache, "_allowance", 0)
     for number in range(20):
         cache.remembered([str(number)], lambda: bytes(1000))
     assert 0 < sum(entry.stat().st_size for entry in folder.iterdir()) <= 5000

@@ -1,7 +1,6 @@
 """Values that are read from a sheet by their address: `cells(...)`, and Vensim's GET functions."""
 
 import re
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
@@ -9,6 +8,7 @@ from typing import Any
 
 from sdcore.errors import Error, Fault
 from sdcore.ir.dimensions import Dimension
+from sdcore.support import traces
 from sdcore.syntax import tree
 from sdcore.syntax.tree import key
 from sdcore.translators.data.sheets import BROKEN, Area, Book, Library, Sheet, address, position
@@ -90,7 +90,7 @@ def _numbers(book: Book, tab: str, cell: str, down: int, across: int) -> list[fl
     _refuse_errors(sheet, cells)
     if None in values:
         place = sheet.place(*cells[values.index(None)])
-        warnings.warn(f"{place} holds no number, and is read as 0", stacklevel=2)
+        traces.warn(f"{place} holds no number, and is read as 0")
     return [value or 0.0 for value in values]
 
 
@@ -134,7 +134,7 @@ def _series(book: Book, tab: str, axis: str, cell: str, count: int) -> Iterator[
     _refuse_errors(sheet, gaps)
     if mistyped := next((place for place in gaps if re.search(r"\d", sheet.text(*place))), None):
         message = f"'{sheet.text(*mistyped)}' is not a number, and is read as a gap"
-        warnings.warn(f"{sheet.place(*mistyped)}: {message}", stacklevel=2)
+        traces.warn(f"{sheet.place(*mistyped)}: {message}")
 
 
 def _times(sheet: Sheet, cells: Sequence[tuple[int, int]]) -> dict[int, float]:

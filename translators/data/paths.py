@@ -1,9 +1,9 @@
 """The files that a model names, as its author's computer spelled them."""
 
-import unicodedata
 from pathlib import Path, PureWindowsPath
 
 from sdcore.errors import Error, suggest
+from sdcore.support import traces
 
 
 def find_file(folder: Path, name: str) -> Path:
@@ -16,7 +16,7 @@ def find_file(folder: Path, name: str) -> Path:
     parts = written.parts[bool(written.anchor) :]
     tails = range(len(parts) if written.anchor else 1)
     try:
-        if (exact := folder / name).is_file():
+        if traces.look(Path.is_file, exact := folder / name):
             return exact
         for first in tails:
             if found := _follow(folder, parts[first:]):
@@ -29,12 +29,7 @@ def find_file(folder: Path, name: str) -> Path:
 
 def _follow(path: Path, parts: tuple[str, ...]) -> Path | None:
     for part in parts:
-        if not path.is_dir():
+        if not traces.look(Path.is_dir, path):
             return None
-        alike = (entry for entry in sorted(path.iterdir()) if _fold(entry.name) == _fold(part))
-        path = path / part if (path / part).exists() else next(alike, path / part)
-    return path if path.is_file() else None
-
-
-def _fold(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+        path = traces.look(traces.alike, path, part)
+    return path if traces.look(Path.is_file, path) else None

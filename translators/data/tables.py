@@ -1,7 +1,6 @@
 """Tables laid out by people: where the header is, and which way time runs."""
 
 import re
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice, takewhile
 from pathlib import Path
@@ -11,6 +10,7 @@ import numpy as np
 
 from sdcore.errors import Error
 from sdcore.running.values import clocks, dates, labels
+from sdcore.support import traces
 from sdcore.support.arrays import Floats
 from sdcore.syntax.tree import key
 from sdcore.translators.data import columns, dated
@@ -70,7 +70,7 @@ class Lines(NamedTuple):
         unread = not (mixed or terms.only_data or terms.needs(heading))
         if unread and all(QUANTITY.fullmatch(self.text(line, place)) for place in words):
             note = self.fault(line, words[0], "and those after it are read as words, not numbers")
-            warnings.warn(str(note), stacklevel=2)
+            traces.warn(str(note))
         return DataColumn(heading, None, texts, fault, mixed)
 
     def fault(self, line: int, place: int, problem: str) -> Error:

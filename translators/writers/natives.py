@@ -9,7 +9,7 @@ from typing import NamedTuple
 from sdcore import ir
 from sdcore.ir.flat import Expansion
 from sdcore.syntax import tree
-from sdcore.syntax.library import standard_library
+from sdcore.syntax.library import in_library, standard_library
 from sdcore.syntax.parser import parse_expression
 from sdcore.syntax.tree import key
 from sdcore.translators.functions import Foreign
@@ -39,7 +39,7 @@ def _library() -> Mapping[str, tree.Component]:
 
 def is_standard(call: Expansion) -> bool:
     """Whether it calls the standard library, and no component of the model's own."""
-    return call.component is _library().get(key(call.component.name))
+    return in_library(call.component.span)
 
 
 @cache

@@ -5,7 +5,6 @@ from __future__ import annotations
 import codecs
 import math
 import re
-import warnings
 from collections import defaultdict
 from contextlib import suppress
 from functools import cached_property
@@ -16,6 +15,7 @@ from xml.sax.saxutils import unescape
 from lxml import etree
 
 from sdcore.errors import Error, Fault, ModelError, Source, Span
+from sdcore.support import traces
 from sdcore.support.files import ENCODINGS, read_bytes, read_text
 from sdcore.translators.xmile import layouts
 
@@ -137,7 +137,7 @@ class Node:
         return Fault.unsupported(f"{what} is not supported", self.span, remedy)
 
     def warn(self, message: str) -> None:
-        warnings.warn(f"{self.span}: {message}", stacklevel=2)
+        traces.warn(f"{self.span}: {message}")
 
     @property
     def name(self) -> str:

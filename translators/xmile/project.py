@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sdcore.errors import Error, Fault, Report, suggest
-from sdcore.support import limits
+from sdcore.support import limits, traces
 from sdcore.support.files import PathLike
 from sdcore.syntax.tree import key
 from sdcore.translators.data.paths import find_file
@@ -149,9 +149,9 @@ class Project:
     def _open(self, path: Path) -> Node:
         pending = [path]
         for next_path in pending:
-            if next_path.resolve() in self.documents:
+            if (real := traces.look(Path.resolve, next_path)) in self.documents:
                 continue
-            document = self.documents[next_path.resolve()] = read_document(next_path)
+            document = self.documents[real] = read_document(next_path)
             for holder in (document, *document.all("header")):
                 for include in holder.all("includes", "include"):
                     pending += self._included(include)
@@ -162,7 +162,7 @@ class Project:
         if "*" not in resource:
             return [self.locate(include, resource)]
         pattern = include.file.path.parent / resource
-        return sorted(pattern.parent.glob(pattern.name.replace("**", "*")))
+        return traces.look(traces.matches, pattern.parent, pattern.name.replace("**", "*"))
 
     def _linked(self, node: Node) -> Node:
         """The model that a node keeps in another file, or else the node."""

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from sdcore.errors import Error, suggest
+from sdcore.support import traces
 from sdcore.support.arrays import Floats
 from sdcore.support.files import read_bytes
 from sdcore.translators.data.points import Series, constant, points, unquoted
@@ -24,7 +25,7 @@ def read_isdb(path: Path, run: str | None = None) -> dict[str, Series]:
     if not content.startswith(SIGNATURE):
         raise Error(f"{path} is not a Stella run database")
     log = path.with_name(f"{path.name}-wal")
-    if log.is_file() and log.stat().st_size:
+    if traces.look(traces.size, log):
         raise Error(f"the latest runs of {path} are still in {log.name}; close the model in Stella")
     try:
         with closing(sqlite3.connect(":memory:")) as database:

@@ -6,14 +6,13 @@ from typing import Any
 
 from sdcore import ir
 from sdcore.engines.native.assembler import Function, Module, Value
-from sdcore.engines.native.layout import Layout, Slot
+from sdcore.engines.native.layout import ENTRY, Layout, Slot
 from sdcore.engines.native.statements import Body, Stores
 from sdcore.engines.storage import CACHE_LINE
 from sdcore.ir import Statement
 from sdcore.ir.program import Input, Program
 from sdcore.support import limits
 
-ENTRY = "simulate"
 PART_LINES = 8000  # LLVM's time grows faster than a function's length, so long ones are split
 
 

@@ -5,10 +5,10 @@ from functools import cache
 
 import numpy as np
 
-from sdcore.engines.native.assemble import ENTRY
 from sdcore.engines.native.assembler import Function, Module, Value
-from sdcore.engines.native.jit import Code
+from sdcore.engines.native.jit import Code, compiled
 from sdcore.engines.native.kernel import NativeMachine
+from sdcore.engines.native.layout import ENTRY
 from sdcore.support.arrays import Floats
 
 
@@ -63,4 +63,4 @@ def _code(turned: bool) -> Code:
     code.store(height := code.load(result, 0), value, 0)
     sound = copy(found, slopes, 7) + (height + code.load(verdict, 0)) * 0.0
     code.finish(code.binary("!=", sound, 0.0).cast("zext", "i64"))
-    return Code(str(module), tuned=True)
+    return Code(compiled(str(module), tuned=True))

@@ -10,7 +10,7 @@ from typing import Any
 import llvmlite
 import llvmlite.binding as llvm
 
-from sdcore.engines.native.assemble import ENTRY
+from sdcore.engines.native.layout import ENTRY
 from sdcore.support import cache as disk
 
 _lock = threading.Lock()  # for LLVM's global context
@@ -63,12 +63,16 @@ def _interruptibly(text: str, tuned: bool) -> bytes:
     return code.result()
 
 
+def compiled(text: str, tuned: bool) -> bytes:
+    """An edit that leaves the text as it was needs no new code."""
+    identity = (llvmlite.__version__, *host(), str(tuned), text)
+    return disk.remembered(identity, lambda: _interruptibly(text, tuned))
+
+
 class Code:
     """Loaded machine code. `call` takes a frame's address, and releases the interpreter's lock."""
 
-    def __init__(self, text: str, tuned: bool) -> None:
-        identity = (llvmlite.__version__, *host(), str(tuned), text)
-        content = disk.remembered(identity, lambda: _interruptibly(text, tuned))
+    def __init__(self, content: bytes) -> None:
         with _lock:
             self._engine = llvm.create_mcjit_compiler(
                 llvm.parse_assembly(""), _machine(False, *host())

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from sdcore.engines import Batch
-from sdcore.engines.native.assemble import assemble
-from sdcore.engines.native.jit import Code, vector_lanes
-from sdcore.engines.native.layout import Slot
+from sdcore.engines.native.jit import Code, compiled, host, vector_lanes
+from sdcore.engines.native.layout import Layout, Slot
 from sdcore.engines.storage import CACHE_LINE, aligned
 from sdcore.ir import Variable
 from sdcore.ir.program import Program
 from sdcore.support.arrays import Floats
+from sdcore.support.shelves import Shelf
 
 CACHED_BYTES = 2**25  # results that a processor may still hold when they are next read
 
@@ -19,12 +19,18 @@ CACHED_BYTES = 2**25  # results that a processor may still hold when they are ne
 class NativeKernel:
     """A `tuned` kernel is slower to compile and faster to run. The numbers are the same."""
 
-    def __init__(self, program: Program, lanes: int, tuned: bool) -> None:
+    def __init__(self, program: Program, lanes: int, tuned: bool, shelf: Shelf) -> None:
         self.program, self.tuned = program, tuned
         self.lanes = self.block = lanes
-        text, self.layout = assemble(program, lanes, tuned, vector=vector_lanes())
+        (self.layout, code), _ = shelf.fetch((lanes, tuned, host()), self._compile)
         self.numbers, self.integers = self.layout.numbers.array(), self.layout.integers.array()
-        self.code = Code(text, tuned)
+        self.code = Code(code)
+
+    def _compile(self) -> tuple[Layout, bytes]:
+        from sdcore.engines.native.assemble import assemble
+
+        text, layout = assemble(self.program, self.lanes, self.tuned, vector=vector_lanes())
+        return layout, compiled(text, self.tuned)
 
     def machine(self, batch: Batch) -> "NativeMachine":
         return NativeMachine(self, batch)

@@ -11,6 +11,8 @@ from sdcore.ir import Variable
 from sdcore.ir.program import Program
 from sdcore.support.arrays import Integers
 
+ENTRY = "simulate"  # the function that takes the frame
+
 
 class Slot(IntEnum):
     """The 64-bit fields of the frame. After them come each ring's offset and last slot."""
@@ -55,6 +57,10 @@ class Pool:
 
     def array(self) -> Any:
         return np.concatenate(self.parts)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pool is kept only once it is complete."""
+        return {"parts": [self.array()]}
 
 
 class Layout:

@@ -13,9 +13,9 @@ import numpy as np
 
 from sdcore.engines import Batch
 from sdcore.engines.native import jit
-from sdcore.engines.native.assemble import ENTRY, assemble
+from sdcore.engines.native.assemble import assemble
 from sdcore.engines.native.assembler import Function, Module
-from sdcore.engines.native.layout import Slot
+from sdcore.engines.native.layout import ENTRY, Slot
 from sdcore.engines.wasm import binary
 from sdcore.errors import Error
 from sdcore.ir import Variable, runtime
