@@ -64,6 +64,15 @@ class Extent(NamedTuple):
     instance: str  # of the component that declares it
 
 
+class Usage(NamedTuple):
+    """Of an elastic dimension's `room`, only as many elements as `counter` says are in use."""
+
+    name: str
+    counter: ir.Variable
+    room: int
+    loops: Mapping[ir.Axis, int]  # along it, each with the position at which it starts
+
+
 class Shape(NamedTuple):
     """The hidden variables of a table whose points are worked out, each with all its elements.
 
@@ -113,6 +122,7 @@ class Flat:
     instants: frozenset[str]  # with a calendar, the keys of the parameters that are times
     # Under a scenario, what has each changed variable's own equations, and then any copies of that.
     heirs: Mapping[ir.Variable, Sequence[ir.Variable]]
+    usages: tuple[Usage, ...]
 
     def studied(self) -> Flat:
         """With what every run asks of it worked out, so that it is kept with that."""

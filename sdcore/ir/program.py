@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -14,6 +14,7 @@ from sdcore.support.arrays import Floats
 from sdcore.syntax.tree import Method
 
 PHASES = ("initial", "setup", "evaluate", "save", "advance", "finish")
+USUAL_LIMIT = 128  # elements, for estimates of cost
 
 
 class Override(NamedTuple):
@@ -89,6 +90,13 @@ class Slopes(NamedTuple):
     tapes: frozenset[Variable] = frozenset()  # rings as long as the run
 
 
+class Limit(NamedTuple):
+    """A loop that starts at the element `first` need not go past so many elements."""
+
+    elements: Variable
+    first: int
+
+
 class Handed(NamedTuple):
     """The state at the end of the constants, and of the per-run inputs if it is resumed."""
 
@@ -120,6 +128,7 @@ class Program:
     spoilt: Mapping[Variable, int]  # where among the constants it says if `na` reached a stock
     flagged: bool  # whether that is sure. If not, the stock was only seen to be huge.
     tally: int | None = None  # where among the constants the sum of all rows is
+    limits: Mapping[ir.Axis, Limit] = field(default_factory=dict)
     slopes: Slopes | None = None
     handed: Handed | None = None
 
@@ -173,4 +182,13 @@ class Program:
     @cached_property
     def step_cost(self) -> int:
         """Roughly the operations in one step of one run."""
-        return 1 + sum(map(ir.cost, (*self.evaluate, *self.save, *self.advance)))
+        statements = (*self.evaluate, *self.save, *self.advance)
+        return 1 + sum(ir.cost(s) // max(1, self.limited(s) // USUAL_LIMIT) for s in statements)
+
+    def limited(self, statement: Statement) -> int:
+        """The size of its longest loop that has a limit, or 0."""
+        if not (self.limits and isinstance(statement, ir.Equation)):
+            return 0
+        sums = (node for node in ir.walk(statement.value) if type(node) is ir.Reduce)
+        axes = (*statement.axes, *(axis for node in sums for axis in node.axes))
+        return max((axis.size for axis in axes if axis in self.limits), default=0)

@@ -48,6 +48,27 @@ stock x
     rate sin(time) - pipeline(x, 2) / 9"""
 
 
+def belts(count):
+    return f"""
+time = 0 to {count} save 1000
+aux wait = 20 + 10 * sin(time / 30)
+flow arriving = delay_material(2 + sin(time), wait, 0) + delay_information(1, wait, 0)
+flow served
+flow done
+flow lost = 0.1
+    leak
+stock waiting
+    init 0
+    inflow arriving
+    outflow served
+    queue
+stock belt
+    init 0
+    inflow served
+    outflow done, lost
+    conveyor transit wait, capacity 80, whole"""
+
+
 def chain(count):
     links = [f"aux x{i} = x{i + 1} * 0.999 + 1" for i in range(count)]
     return "\n".join([*links, f"aux x{count} = time"])
@@ -69,6 +90,7 @@ def main():
         equations: 50_000,
         elements: 20_000_000,
         steps: 10_000_000,
+        belts: 500_000,
         chain: 10_000,
         recurrence: 100_000,
     }

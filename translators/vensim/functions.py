@@ -6,7 +6,7 @@ from sdcore.translators.functions import Foreign
 PROFILE = "{0}, offset({0}, 1), offset({0}, 2)"  # a priority profile's shape, priority and width
 UNSTATED = "The manual does not give the rule in full."
 WAVES = "Vensim's manual does not have it. This is Stella's rule."
-SLOTS = "If t varies, each step costs time in proportion to the length of the run."
+SLOTS = "Each step costs time in proportion to the longest t so far."
 
 ARITHMETIC = [
     Foreign("ABS(x)", "abs(x)"),

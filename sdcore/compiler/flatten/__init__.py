@@ -65,6 +65,7 @@ def flatten(module: tree.Module, sizes: Mapping[str, int] | None = None) -> Flat
         draft.shapes,
         frozenset(instants.names),
         draft.heirs,
+        tuple(draft.usages),
     )
 
 

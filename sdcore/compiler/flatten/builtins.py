@@ -13,7 +13,7 @@ from sdcore.errors import Fault
 from sdcore.ir import build, tables
 from sdcore.ir.build import op
 from sdcore.ir.dimensions import Binding, Dimension
-from sdcore.ir.flat import Delay
+from sdcore.ir.flat import Delay, Usage
 from sdcore.ir.primitives import PRIMITIVES, UnitRule
 from sdcore.support import limits
 from sdcore.syntax import tree
@@ -168,6 +168,20 @@ def _in_steps(call: tree.Call, scope: Scope) -> ir.Expr:
     return op("/", time, ir.Ref(scope.draft.clock.dt))
 
 
+def _in_use(call: tree.Call, scope: Scope) -> ir.Expr:
+    """Also notes that loops along the dimension can stop there."""
+    name, count = call.args[0], scope.resolve(call.args[1])
+    dimension = scope.names.axis(name.name) if isinstance(name, tree.Name) else None
+    if not dimension or dimension not in scope.draft.loops:
+        message = "'in_use' takes one of the library's computed dimensions"
+        raise Fault.arguments(message, call.span, "Leave the call out; it only saves time.")
+    if not (isinstance(count, ir.Ref) and count.variable.values is None):
+        count = scope.hide(scope.fresh("count"), count)
+    own, loops = f"{scope.fresh('use')}.{len(scope.draft.usages)}", scope.draft.loops[dimension]
+    scope.draft.usages.append(Usage(own, count.variable, len(dimension.elements), loops))
+    return count
+
+
 def _random(call: tree.Call, scope: Scope) -> ir.Expr:
     digest = hashlib.sha256(tree.key(scope.fresh("random", drawing=True)).encode()).digest()
     return ir.Draw(int.from_bytes(digest[:7]), scope.element)
@@ -256,6 +270,12 @@ BUILTINS = {
         "free",
         _in_steps,
         range(1, 3),
+    ),
+    "in_use": Builtin(
+        "Dimension, n",
+        "n. With it the library says that only the first n slots of a belt or a queue are in use.",
+        "free",
+        _in_use,
     ),
     "random": Builtin("", "A draw between 0 and 1, for each element and step.", "free", _random),
     "past": Builtin(

@@ -58,6 +58,8 @@ def declare_dimensions(body: Sequence[tree.Declaration], scope: Scope, place: Ho
         if item.between:
             numbers = _numbers(item, scope, place)
             dimension = Dimension(item.name, tuple(map(str, map(int, numbers.tolist()))), numbers)
+            if _is_elastic(item):
+                scope.draft.loops[dimension] = {}
         elif item.parent:
             whole = parent(item.parent, item.span)
             positions = [_position(element, whole, item.span) for element in item.elements]
@@ -88,6 +90,10 @@ def declare_dimensions(body: Sequence[tree.Declaration], scope: Scope, place: Ho
                 source.mappings.append((target, pairs))
 
 
+def _is_elastic(item: tree.Dimension) -> bool:
+    return item.hidden or in_library(item.span)
+
+
 def _numbers(item: tree.Dimension, scope: Scope, place: Home) -> Floats:
     """The elements of `first..last`. A computed end gets the room that a probe asked for."""
     assert item.between
@@ -103,7 +109,7 @@ def _numbers(item: tree.Dimension, scope: Scope, place: Home) -> Floats:
         guess = _defaults(count, scope)
         usual = guess.value if isinstance(guess, ir.Const) else 1
         size = scope.draft.sizes.get(variable.name, usual)
-        elastic = item.hidden or in_library(item.span)
+        elastic = _is_elastic(item)
         name = scope.owner.name if scope.owner and elastic else item.name
         scope.draft.extents.append(Extent(variable, size, name, elastic, place.prefix))
     if not 1 <= size <= limits.DIMENSION_ELEMENTS:

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from sdcore import ir
 from sdcore.errors import Error, Report, Span
-from sdcore.ir.flat import Delay, Expansion, Extent, Shape, Timing
+from sdcore.ir.dimensions import Dimension
+from sdcore.ir.flat import Delay, Expansion, Extent, Shape, Timing, Usage
 from sdcore.ir.tables import Curve
 from sdcore.support import limits
 from sdcore.support.calendars import Calendar
@@ -42,6 +43,8 @@ class Draft:
     namesakes: Counter[str] = field(default_factory=Counter)
     delays: list[Delay] = field(default_factory=list)
     heirs: dict[ir.Variable, list[ir.Variable]] = field(default_factory=dict)
+    loops: dict[Dimension, dict[ir.Axis, int]] = field(default_factory=dict)  # along elastic ones
+    usages: list[Usage] = field(default_factory=list)
     elements: int = 0
     instances: int = 0  # within the outermost call
 

@@ -95,6 +95,9 @@ class Scope:
         for binding in bindings:
             size = len(binding.dimension.elements)
             element = element.nest(size, binding.index(binding.dimension))
+            loops, skipped = self.draft.loops.get(binding.dimension), size - len(binding.keys)
+            if loops is not None and binding.keys == binding.dimension.keys[skipped:]:
+                loops[binding.axis] = skipped
         axes = self.axes + tuple(b.axis for b in bindings if b.axis.size > 1)
         return replace(self, bindings=(*self.bindings, *bindings), axes=axes, element=element)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from sdcore import ir
-from sdcore.compiler.passes import hoist, integrate, outputs, simplify, sinking
+from sdcore.compiler.passes import hoist, integrate, outputs, shortening, simplify, sinking
 from sdcore.compiler.passes.health import Health
 from sdcore.compiler.passes.intent import Intent
 from sdcore.compiler.passes.opening import leave_open
@@ -50,6 +50,8 @@ def _values(flat: Flat, request: Request) -> tuple[Program, list[Input]]:
     last = Input(opened, False, sum(given.variable.size for given in inputs if not given.per_run))
     if request.rounded:
         phases = rounded(phases, flat)
+    usages = shortening.usages(flat, request, roots)
+    roots += [usage.counter for usage in usages]
     phases = simplify.prune(phases, roots)
     phases, shown = _shown(phases, flat, request, wanted)
     watched = flat.watched(request.outputs) if request.watched else {}
@@ -86,6 +88,10 @@ def _values(flat: Flat, request: Request) -> tuple[Program, list[Input]]:
     initial, setup, evaluate, advance = map(
         hoist.repeats, ((*initial, *health.start), setup + hoisted, evaluate, advance)
     )
+    counters = shortening.Counters.of(usages, known)
+    initial = (*counters.start, *counters.counting(initial))
+    setup = (*counters.entry, *counters.counting(setup))
+    evaluate, advance = counters.counting(evaluate), (*advance, *counters.step)
     save, finish = (*saving.save, *health.save), (*saving.finish, *health.end)
     code = (initial, setup, evaluate, save, advance, finish)
     equations = [equation for phase in code for equation in ir.equations(phase)]
@@ -98,11 +104,12 @@ def _values(flat: Flat, request: Request) -> tuple[Program, list[Input]]:
         saving.constants,
         saving.columns,
         links.varying(equations, [given.variable for given in used if given.per_run]),
-        (*state, *(equation.variable for equation in health.start)),
+        (*state, *(equation.variable for equation in (*health.start, *counters.start))),
         known,
         spoilt,
         all(stock in shown.flags for stock in spoilable),
         tally,
+        limits=counters.limits,
     )
     return program, inputs
 

@@ -30,7 +30,8 @@ def _into_saving(program: Program) -> Program:
     staying, moved = list[Statement](), list[Statement]()
     for statement in reversed(program.evaluate):
         read, written = {*_reads([statement])}, {e.variable for e in ir.equations([statement])}
-        if needed.isdisjoint(written) and overwritten.isdisjoint(read | written):
+        free = needed.isdisjoint(written) and overwritten.isdisjoint(read | written)
+        if free and not program.limited(statement):  # which needs its first step in full
             moved.append(statement)
         else:
             staying.append(statement)

@@ -121,6 +121,7 @@ class Conveyor:
         slats = tree.Dimension(self.slat, between=(Number(1), size), hidden=True)
         self.network.added.append(replace(slats, span=self.stock.span))
         self.hide("depth", value=self.formula("_depth(steps, size)", size=size))
+        self.hide("used", value=self.formula("in_use(slat, steps)"))
 
     def belt(self) -> None:
         slats, basis = (Name(f"{self.stock.name}#{word}") for word in ("slats", "basis"))

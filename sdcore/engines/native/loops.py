@@ -1,6 +1,6 @@
 """The loops that are open at a point of the code, and the cells that an index means there."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from sdcore import ir
@@ -13,8 +13,19 @@ Offset = Value | int
 
 
 class Loops:
-    def __init__(self, code: Function, pool: Pool, integers: Value, unrolled: int) -> None:
-        """`integers` points to the pool. A loop of at most `unrolled` nodes is written out."""
+    def __init__(
+        self,
+        code: Function,
+        pool: Pool,
+        integers: Value,
+        unrolled: int,
+        limits: Mapping[Axis, Callable[[], Value]],
+    ) -> None:
+        """`integers` points to the pool. A loop of at most `unrolled` nodes is written out.
+
+        `limits` give how many positions some loops need at present.
+        """
+        self.limits = limits
         self.code, self.pool, self.integers, self.unrolled = code, pool, integers, unrolled
         self.positions: dict[Axis, Offset] = {}  # of the first lane
         self.rounds: dict[Axis, tuple[Value, int]] = {}  # the present one, and how many there are
@@ -41,6 +52,8 @@ class Loops:
         """
         if not axes:
             return body(total)
+        if spread and spread.axes[1:] and spread.axes[-1] in self.limits:
+            spread = Spread(spread.axes[-1:], spread.lanes, masked=True)
         across = spread if spread and spread.axes[0] is axes[0] else None
         *outer, axis = own = across.axes if across else axes[:1]
         code, size = self.code, ir.count(own)
@@ -67,8 +80,13 @@ class Loops:
             del self.rounds[axis]
             if across:
                 self.joined, self.new = (), None
-            return [following < rounds, following, *filter(None, [total])]
+            return [
+                (following * lanes if across else following) < needed,
+                following,
+                *filter(None, [total]),
+            ]
 
+        needed = self.limits[axis]() if axis in self.limits else size
         forget()
         results = code.repeat([code.coerce(0, "i64"), *filter(None, [total])], round_)
         forget()

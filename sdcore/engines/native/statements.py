@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial, reduce
 
 import numpy as np
 
@@ -55,7 +56,8 @@ class Body:
         if layout.streams:
             streaming = code.load(self.frame, Slot.STREAMING, "i64") > 0
             self.row_stride = code.select(streaming, layout.lanes, self.stride)
-        self.loops = Loops(code, layout.integers, integers, UNROLLED_NODES if tuned else 0)
+        limits = {axis: partial(self.limit, axis) for axis in program.limits}
+        self.loops = Loops(code, layout.integers, integers, UNROLLED_NODES if tuned else 0, limits)
         self.held: dict[Variable, dict[Offset, Number]] = {}  # values still in registers
         # Where each ring is pushed to, and read at a lag that a variable holds.
         self.slots: dict[Variable | None, dict[Variable, Value]] = {}
@@ -80,6 +82,14 @@ class Body:
             axes, inner = (statement.axis,), lambda _: self.statements(statement.body)
         with self.lanes_of(spread):
             self.loops.over(axes, cost, inner, None, spread, lambda: self.forget(written))
+
+    def limit(self, axis: ir.Axis) -> Value:
+        """The most positions that any run needs. If that is NaN, it is all."""
+        code, (variable, first) = self.code, self.program.limits[axis]
+        pointer, start, width = self.storage(variable)
+        counts = (code.load(pointer, start + lane) for lane in range(width))
+        most = reduce(partial(operations.apply, code, "max"), counts) - float(first)
+        return operations.whole(code.select(most < axis.size, most, axis.size), 1, axis.size)
 
     def lanes_of(self, spread: spreading.Spread | None) -> AbstractContextManager[None]:
         return self.code.module.width(spread.lanes) if spread else nullcontext()
