@@ -6,16 +6,14 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-import numpy as np
-
 import sdcore
 from sdcore.io import loading
 from sdcore.ir.flat import Flat
 from sdcore.running import results
 from sdcore.running.function import Function
-from sdcore.running.job import Names, Options, Params, prepare, whole_number
-from sdcore.running.opening import run_once
+from sdcore.running.job import Names, Options, Params
 from sdcore.running.plans import Structure
+from sdcore.running.repeating import Repeater
 from sdcore.support.deferred import xr
 from sdcore.support.files import PathLike
 from sdcore.support.interface import LateMethod, explained
@@ -37,6 +35,7 @@ class Model:
 
     def __init__(self, structure: Structure, path: Path | None = None) -> None:
         self.structure, self.module, self.path = structure, structure.module, path
+        self._repeater = Repeater(structure)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self.structure, self.path)
@@ -73,8 +72,7 @@ class Model:
         **options: Unpack[Options],
     ) -> xr.Dataset:
         """Run once, and give the values of the variables over time."""
-        runs = np.array([whole_number("run", run)])
-        outcome = run_once(prepare(self.structure, params, outputs, options, runs))
+        outcome = self._repeater.run(params, outputs, run, options)
         return results.dataset(results.concluded(outcome))
 
     @explained

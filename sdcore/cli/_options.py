@@ -11,14 +11,13 @@ from typing import Any, NamedTuple, get_args
 import click
 
 import sdcore
-from sdcore.compiler.passes.integrate import METHODS
 from sdcore.errors import Error
 from sdcore.io import loading
 from sdcore.running.plans import ENGINES
 from sdcore.running.values import dates
 from sdcore.support.files import check_writable
 from sdcore.syntax.dates import LITERAL
-from sdcore.syntax.tree import Order
+from sdcore.syntax.tree import METHODS, Order
 
 Decorator = Callable[[Any], Any]
 FILE = click.Path(dir_okay=False, path_type=Path)

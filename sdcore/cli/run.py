@@ -11,6 +11,7 @@ from sdcore.io import export
 from sdcore.running import results
 from sdcore.running.job import Options, prepare
 from sdcore.running.runner import execute
+from sdcore.support import limits
 
 
 @click.command("run")
@@ -21,6 +22,7 @@ from sdcore.running.runner import execute
 @_options.run_options
 @_options.written("-o", "target", (*export.SEPARATORS, ".nc"), "A .csv, .tab or .nc file to write.")
 @_options.plot_option
+@limits.compiling()
 def command(
     source: _options.ModelSource,
     params: dict[str, Any],

@@ -73,8 +73,13 @@ def unslashed(dataset: xr.Dataset) -> xr.Dataset:
 
 def netcdf(data: xr.Dataset | xr.DataTree) -> memoryview:
     """HDF5 crashes the process if a write fails, so it writes only to memory."""
-    data = unslashed(data) if isinstance(data, xr.Dataset) else data
-    data.to_netcdf(content := io.BytesIO(), engine="h5netcdf")
+    from sdcore.io import hdf
+
+    content = io.BytesIO()
+    if isinstance(data, xr.Dataset) and hdf.is_plain(data := unslashed(data)):
+        hdf.write(data, content)
+    else:
+        data.to_netcdf(content, engine="h5netcdf")
     return content.getbuffer()
 
 

@@ -1,11 +1,13 @@
-"""From a file, a string or a bundled name to a compiled structure."""
+"""From a file, a string or a bundled name to a compiled structure.
+
+The readers are imported on first use, since a model from the cache needs none of them.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from importlib import resources
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -17,11 +19,10 @@ from sdcore.support.deferred import xr
 from sdcore.support.files import PathLike, read_text
 from sdcore.syntax import dates as dating
 from sdcore.syntax import tree
-from sdcore.syntax.imports import Translators, read_module
-from sdcore.syntax.written import declarations
 
 if TYPE_CHECKING:
     from sdcore.sketch import Sketch
+    from sdcore.syntax.imports import Translators
 
 XMILE = (".xmile", ".stmx", ".itmx", ".xml")
 VENSIM = (".mdl", ".vmf", ".vmfx", ".vpm", ".vpmx")
@@ -44,6 +45,8 @@ def read(
 def _read(
     path: Path, data: Any, files: Mapping[str, PathLike], order: tree.Order | None
 ) -> Structure:
+    from sdcore.syntax.imports import read_module
+
     if path.suffix.lower() != ".sd":
         return compiled(translated(path, data, files), path, data, order)
     source = Source(str(path), read_text(path))
@@ -56,6 +59,8 @@ def read_equations(
     text: str, data: Any, base: tree.Module | None = None, order: tree.Order | None = None
 ) -> Structure:
     """`base` is the model that the text edits."""
+    from sdcore.syntax.imports import read_module
+
     if not isinstance(text, str):
         raise Error(f"equations are given as text, not as {type(text).__name__}")
     source = Source("<text>", text)
@@ -94,6 +99,8 @@ def translated(path: Path, data: Any, files: Mapping[str, PathLike]) -> tree.Mod
 
 def with_constants(module: tree.Module) -> tree.Module:
     """A module as it was read, made ready to flatten. What goes wrong is among its faults."""
+    from sdcore.syntax.written import declarations
+
     module = dating.with_bounds(module)
     if not any(map(tree.is_tabled, declarations(module))):
         return module
@@ -136,6 +143,8 @@ def compiled(
 
 def example_path(name: str) -> Path:
     """The examples are the files among the classics, and each other folder's file of its name."""
+    from importlib import resources
+
     root = Path(str(resources.files("sdcore.models")))
     paths = [p for p in sorted(root.glob("*/*.sd")) if p.parent.name in ("classics", p.stem)]
     bundled = {path.stem: path for path in paths}

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from sdcore import ir
 from sdcore.ir import Statement, Variable
 from sdcore.support.arrays import Floats
@@ -172,8 +174,14 @@ class Program:
 
     def studied(self) -> Program:
         """With what every run asks of it worked out, so that it is kept with that."""
-        _ = self.rings, self.tables, self.step_cost, self.nodes
+        _ = self.rings, self.tables, self.step_cost, self.nodes, self.is_finite
         return self
+
+    @cached_property
+    def is_finite(self) -> bool:
+        """Whether all the outputs that are known already are."""
+        known = [column for column in self.columns if not isinstance(column, Column)]
+        return bool(np.isfinite(np.concatenate([[], *known])).all())
 
     @cached_property
     def nodes(self) -> int:

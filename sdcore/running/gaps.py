@@ -1,13 +1,16 @@
 """Saying why the results of a run that did not fail have NaN in them."""
 
+import math
 import warnings
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from sdcore.ir import Variable
+from sdcore.ir.flat import Flat
 from sdcore.ir.program import Column, Program
 from sdcore.running import failure
 from sdcore.running.job import Job
@@ -60,6 +63,8 @@ def undefined(outcome: Outcome) -> dict[Variable, Mask]:
     job, program = outcome.job, outcome.program
     if job.watched or not job.flat.line.rules:
         return {}
+    if program.is_finite and math.isfinite(_total(outcome)):
+        return {}
     if program not in _suspects:
         _suspects[program] = _find_suspects(job, program)
     fixed, owners, rows = _suspects[program]
@@ -73,20 +78,30 @@ def undefined(outcome: Outcome) -> dict[Variable, Mask]:
     return found if sound.any() else {}
 
 
+@np.errstate(all="ignore")
+def _total(outcome: Outcome) -> float:
+    return outcome.series.sum() + outcome.constants.sum()
+
+
 def _find_suspects(job: Job, program: Program) -> Suspects:
-    flat, exposure = job.flat, job.flat.exposure
-    excused = exposure.reached(exposure.of_data | exposure.written) | flat.open_ended(job.endless)
-    columns = {
-        variable: column
-        for (variable, _), column in zip(job.outputs, program.columns, strict=True)
-        if variable not in excused and variable.kind != "data"
-    }
+    make = partial(_unexcused, job.flat, job.endless)
+    unexcused, _ = job.structure.shelf.fetch(("unexcused", job.endless), make)
     fixed, owners, rows = [], [], []
-    for variable, elements in flat.watched((v.name, None) for v in columns).items():
-        if isinstance(column := columns[variable], Column):
+    for (variable, _), column in zip(job.outputs, program.columns, strict=True):
+        if (elements := unexcused.get(variable)) is None:
+            continue
+        if isinstance(column, Column):
             first = column.start + (0 if column.store == "series" else program.row.size)
             owners += [variable] * len(elements)
             rows += (first + elements).tolist()
         elif not np.isfinite(column[elements]).all():
             fixed.append(variable)
     return Suspects(fixed, owners, np.array(rows, np.int64))
+
+
+def _unexcused(flat: Flat, endless: tuple[str, ...]) -> dict[Variable, Integers]:
+    """The elements that have no reason to be NaN or infinite."""
+    exposure = flat.exposure
+    excused = exposure.reached(exposure.of_data | exposure.written) | flat.open_ended(endless)
+    others = (v for v in flat.public.values() if v.kind not in ("data", "table"))
+    return flat.watched((v.name, None) for v in others if v not in excused)

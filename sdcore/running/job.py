@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
 
-from sdcore.compiler.passes.integrate import METHODS
 from sdcore.errors import Error, ModelError
 from sdcore.ir import Variable
 from sdcore.ir.flat import Flat
@@ -24,7 +23,7 @@ from sdcore.running.values.names import Selection
 from sdcore.running.values.settings import Rank, Setting
 from sdcore.support import limits
 from sdcore.support.arrays import Floats, Integers
-from sdcore.syntax.tree import Method
+from sdcore.syntax.tree import METHODS, Method
 
 if TYPE_CHECKING:
     from sdcore.running.scenarios.imposing import Imposition

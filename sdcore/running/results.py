@@ -6,7 +6,6 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -22,7 +21,9 @@ from sdcore.running.runner import Outcome
 from sdcore.running.values import names
 from sdcore.running.values.names import Selection
 from sdcore.running.values.settings import Rank, Setting
+from sdcore.support import limits
 from sdcore.support.arrays import Floats, Mask
+from sdcore.support.deferred import pd
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -95,21 +96,11 @@ def labelled(job: Job, target: Selection, coords: dict[str, Any]) -> tuple[list[
 def dataset(outcome: Outcome, *, ensemble: bool = False) -> xr.Dataset:
     """The arrays are views of the kernel's output. Values that are all alike are stored once."""
     job = outcome.job
-    # Filling a copy of the last Dataset of this shape takes a third of the time of making one.
     identity = (ensemble, job.runs.tobytes(), job.grid.times.tobytes())
     if (blank := _blanks.get(outcome.program)) is None or blank.identity != identity:
-        blank = _blanks[outcome.program] = Blank(identity, *_blank(outcome, ensemble=ensemble))
-    data, cut_short = {}, ensemble and outcome.stopped.any()
-    for name, (number, full, shape) in blank.shapes.items():
-        values = outcome.values(number).transpose(2, 0, 1)[: full[0]]
-        if values.shape != full or not isinstance(outcome.program.columns[number], Column):
-            values = np.broadcast_to(values, full) if ensemble else np.full(full, values)
-        if cut_short and "time" in blank.dataset.variables[name].dims:
-            values = np.where(
-                job.grid.saves[:, None] > outcome.stops[:, None, None], np.nan, values
-            )
-        data[name] = values.reshape(shape)
-    results = blank.dataset.copy(data=data)
+        blank = _blanks[outcome.program] = Blank(outcome, identity, ensemble=ensemble)
+    cut_short = ensemble and bool(outcome.stopped.any())
+    results = blank.filled(outcome, ensemble=ensemble, cut_short=cut_short)
     if not ensemble:
         return results
     coords: dict[str, Any] = {}
@@ -122,45 +113,93 @@ def dataset(outcome: Outcome, *, ensemble: bool = False) -> xr.Dataset:
     return results.assign_coords(coords)
 
 
-class Blank(NamedTuple):
-    """A Dataset without values. Each variable has its output's number, and two forms of shape."""
+class Place(NamedTuple):
+    """Where a variable of the results comes from, and what it looks like."""
 
-    identity: object
-    dataset: xr.Dataset
-    shapes: dict[str, tuple[int, tuple[int, int, int], list[int]]]
+    output: int
+    column: int | None  # of the series, if that is all there is to it
+    full: tuple[int, int, int]  # runs, times and elements
+    shape: list[int]
+    dims: tuple[str, ...]
+    attributes: dict[str, str]
+
+
+class Blank:
+    """A Dataset without values.
+
+    Its parts are known to fit, so xarray's checks are passed over. They take ten times as long as
+    the rest, and import Dask wherever it is installed.
+    """
+
+    @limits.compiling()
+    def __init__(self, outcome: Outcome, identity: object, *, ensemble: bool) -> None:
+        import xarray as xr
+
+        self.identity, self.places = identity, dict[str, Place]()
+        job = outcome.job
+        runs, times = len(job.runs), len(job.grid.times)
+        coords: dict[str, Any] = {"run": job.runs} if ensemble else {}
+        coords |= clock(job.flat, job.grid.times)
+        reserved = [*coords, "failed"] if ensemble else [*coords]
+        if ensemble and job.endings:
+            reserved.append("stopped")
+        for number, target in enumerate(job.outputs):
+            column = outcome.program.columns[number]
+            start = (
+                column.start if isinstance(column, Column) and column.store == "series" else None
+            )
+            timed = start is not None or target.variable.kind != "param"
+            counted = ensemble and (timed or target.variable in outcome.program.varying)
+            dims, shape = labelled(job, target, coords)
+            start = None if dims or ensemble else start
+            if timed:
+                dims, shape = ["time", *dims], [times, *shape]
+            if counted:
+                dims, shape = ["run", *dims], [runs, *shape]
+            name = f"{target.name}_" if target.name in reserved else target.name
+            full = runs if counted else 1, times if timed else 1, target.size
+            about = attributes(target.variable)
+            self.places[name] = Place(number, start, full, shape, tuple(dims), about)
+        self.coords: dict[Any, xr.Variable] = {}
+        self.indexes: dict[Any, Any] = {}
+        for name, entry in coords.items():
+            dim, values, *rest = entry if isinstance(entry, tuple) else (name, np.asarray(entry))
+            if dim == name:
+                self.indexes[name] = index = xr.indexes.PandasIndex(
+                    pd.Index(values), dim, values.dtype
+                )
+                self.coords |= index.create_variables()
+                self.coords[name].attrs.update(*rest)
+            else:
+                self.coords[name] = xr.Variable(dim, values, *rest)
+        self.sizes: dict[Any, int] | None = None
+
+    def filled(self, outcome: Outcome, *, ensemble: bool, cut_short: bool) -> xr.Dataset:
+        import xarray as xr
+
+        variables, first = {}, outcome.series[:, :, 0].T
+        for name, (output, column, full, shape, dims, about) in self.places.items():
+            if column is not None:
+                values = first[column]
+            else:
+                values = outcome.values(output).transpose(2, 0, 1)[: full[0]]
+                if values.shape != full or not isinstance(outcome.program.columns[output], Column):
+                    values = np.broadcast_to(values, full) if ensemble else np.full(full, values)
+                if cut_short and "time" in dims:
+                    late = outcome.job.grid.saves[:, None] > outcome.stops[:, None, None]
+                    values = np.where(late, np.nan, values)
+                values = values.reshape(shape)
+            variables[name] = xr.Variable(dims, values, about, fastpath=True)
+        variables |= {name: own.copy(deep=False) for name, own in self.coords.items()}
+        sizes = self.sizes and dict(self.sizes)
+        made = xr.Dataset._construct_direct(
+            variables, {*self.coords}, sizes, None, {**self.indexes}
+        )
+        self.sizes = self.sizes or dict(made.sizes)
+        return made
 
 
 _blanks: WeakKeyDictionary[Program, Blank] = WeakKeyDictionary()
-
-
-def _blank(outcome: Outcome, *, ensemble: bool) -> tuple[xr.Dataset, Any]:
-    import xarray as xr
-
-    job = outcome.job
-    runs, times = len(job.runs), len(job.grid.times)
-    coords: dict[str, Any] = {"run": job.runs} if ensemble else {}
-    coords |= clock(job.flat, job.grid.times)
-    reserved = [*coords, "failed"] if ensemble else [*coords]
-    if ensemble and job.endings:
-        reserved.append("stopped")
-    nothing = cache(lambda *shape: np.broadcast_to(np.nan, shape))
-    variables, shapes = {}, {}
-    for number, target in enumerate(job.outputs):
-        column = outcome.program.columns[number]
-        series = isinstance(column, Column) and column.store == "series"
-        timed = series or target.variable.kind != "param"
-        counted = ensemble and (timed or target.variable in outcome.program.varying)
-        dims, shape = labelled(job, target, coords)
-        if timed:
-            dims, shape = ["time", *dims], [times, *shape]
-        if counted:
-            dims, shape = ["run", *dims], [runs, *shape]
-        name = f"{target.name}_" if target.name in reserved else target.name
-        variables[name] = xr.Variable(
-            dims, nothing(*shape), attributes(target.variable), fastpath=True
-        )
-        shapes[name] = number, (runs if counted else 1, times if timed else 1, target.size), shape
-    return xr.Dataset(variables, coords), shapes
 
 
 def swept(job: Job, variables: Mapping[Any, xr.Variable], coords: dict[str, Any]) -> dict[str, Any]:

@@ -22,7 +22,7 @@ import numpy as np
 # The modules whose classes hold data, and do nothing when they are made.
 HOMES = """
     errors support.calendars syntax.tree syntax.library ir ir.dimensions ir.exposure ir.flat
-    ir.program ir.tables engines.native.layout running.gaps
+    ir.program ir.tables engines.native.layout
 """.split()  # noqa: SIM905
 PLAIN = {(kind.__module__, kind.__name__): kind for kind in (datetime, defaultdict, list)}
 

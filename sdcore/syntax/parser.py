@@ -458,7 +458,7 @@ class Parser(ExpressionParser):
         last = self.expression()
         step = self.expression() if self.word("step") else tree.Number(1)
         save = self.expression() if self.word("save") else None
-        chosen = self.choice("method", get_args(tree.Method))
+        chosen = self.choice("method", tree.METHODS)
         method: tree.Method = chosen or "euler"
         tolerances = [self.expression()] if self.word("tolerance") else []
         if tolerances and self.word("absolute"):

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import lru_cache
-from typing import Literal, TypeGuard
+from typing import Literal, TypeGuard, get_args
 
 from sdcore.errors import Diagnostic, Span
 
@@ -17,7 +17,8 @@ NA = -(2.0**110)
 
 Kind = Literal["param", "aux", "flow", "stock", "state", "table", "data"]
 Role = Literal["value", "init", "rate", "next"]
-Method = Literal["euler", "midpoint", "rk2", "rk4", "midpoint_auto", "rk4_auto"]
+Method = Literal["euler", "rk2", "midpoint", "rk4", "midpoint_auto", "rk4_auto"]
+METHODS: tuple[Method, ...] = get_args(Method)
 Rules = Literal["vensim", "xmile"]
 Order = Literal["dmy", "mdy", "ymd"]  # of the day, the month and the year in a file's dates
 MODES = ("interpolate", "extrapolate", "hold", "forward", "raw")  # of reading a table

@@ -9,6 +9,7 @@ from sdcore.engines.native import jit
 PARTS = [
     "engine",
     "first_run",
+    "waiting",
     "experiments",
     "intervals",
     "learning",

@@ -31,7 +31,7 @@ def folder():
 def python(*arguments, released, cache=None):
     """Run Python on the release or on the checkout, and give what it prints.
 
-    `cache` is the folder of sdcore's cache, which otherwise starts empty.
+    `cache` is the folder to work in, which has sdcore's cache. Otherwise a new one is.
     """
     paths = [folder()] if released else []
     paths += [Path(__file__).parent, *filter(None, [os.environ.get("PYTHONPATH")])]
@@ -42,8 +42,9 @@ def python(*arguments, released, cache=None):
             "PYTHONWARNINGS": "ignore",
             "SDCORE_CACHE": str(cache or scratch),
         }
+        home = cache or scratch
         command = [sys.executable, *map(str, arguments)]
-        return subprocess.check_output(command, cwd=scratch, env=os.environ | settings, text=True)
+        return subprocess.check_output(command, cwd=home, env=os.environ | settings, text=True)
 
 
 def both(script, *arguments):

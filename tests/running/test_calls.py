@@ -246,3 +246,19 @@ def test_a_series_in_params_supplies_a_model_with_a_computed_dimension():
     model = sdcore.parse("param n = 2\ndim N = 1..n\ndata d\naux y[N] = integral(d)")
     results = model.run({"n": 3, "d": pd.Series([2, 2], [0, 9])}, times=[1])
     assert results.y.values.tolist() == [[2, 2, 2]]
+
+
+def test_a_call_like_the_last_is_a_run_of_its_own(engine):
+    text = "time = 0 to end\nparam end = 2\nparam a = 1\ncheck a < 9\naux x = time / a"
+    model = sdcore.parse(text)
+    runs = [model.run({"a": a}, engine=engine) for a in (1, 2, 4, 8)]
+    runs[2]["x"].attrs["units"] = runs[2]["time"].attrs["units"] = "changed"
+    runs[2]["x"][0] = 5
+    assert [run["x"].values.tolist()[1:] for run in runs] == [[1 / a, 2 / a] for a in (1, 2, 4, 8)]
+    assert runs[3]["x"][0] == 0 and runs[3]["x"].units == runs[3]["time"].units == ""
+    for a, message in (9, "check failed"), (0, "became NaN"), (float("nan"), "NaN or missing"):
+        for _ in range(3):
+            model.run({"a": 1}, engine=engine)
+        with pytest.raises(sdcore.Error, match=message):
+            model.run({"a": a}, engine=engine)
+    assert [model.run({"end": end}).sizes["time"] for end in range(1, 5)] == [2, 3, 4, 5]

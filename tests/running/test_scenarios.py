@@ -250,12 +250,12 @@ def test_new_numbers_cost_no_compile(model, monkeypatch):
     )
     model.run({"p": 1}, scenario=lines.format(1))
     monkeypatch.setattr(NativeKernel, "__init__", None)
-    monkeypatch.setattr("sdcore.running.plans.flatten", None)
+    monkeypatch.setattr("sdcore.running.plans._flattened", None)
     same(model.run({"p": 2}, scenario=lines.format(3)).beta, [20, 20, 20, 60, 60])
 
 
 def test_plain_values_need_no_other_model(model, monkeypatch):
-    monkeypatch.setattr("sdcore.running.plans.flatten", None)
+    monkeypatch.setattr("sdcore.running.plans._flattened", None)
     assert model.run(scenario=["fixed", {"p": 1}]).beta == 4
 
 

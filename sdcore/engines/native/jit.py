@@ -3,7 +3,6 @@
 import ctypes
 import os
 import threading
-from concurrent.futures import Future
 from functools import cache
 from typing import Any
 
@@ -51,6 +50,8 @@ def compile_for(text: str, tuned: bool, triple: str, cpu: str, features: str) ->
 
 def _interruptibly(text: str, tuned: bool) -> bytes:
     """Compile on another thread, since Ctrl-C cannot reach one that is inside LLVM."""
+    from concurrent.futures import Future
+
     code: Future[bytes] = Future()
 
     def work() -> None:

@@ -1,0 +1,44 @@
+"""Saved results are the NetCDF that xarray itself would write."""
+
+import h5py
+import pytest
+import xarray as xr
+
+import sdcore
+from sdcore.io import export, hdf
+
+TEXT = """
+time: day = 2020-01-01 to 2020-01-04
+dim Town = north, süd
+param share[Town] = [1, 2]
+param gap = na
+param pace = 2  "How fast, in °/day."
+aux `größe/kopf`[Town] = share * pace * time
+dim Other = Town
+aux pairs[Town, Other] = 1
+"""
+
+
+@pytest.mark.parametrize("sweep", [False, True])
+def test_results_read_back_as_from_xarray(sweep, tmp_path):
+    model = sdcore.parse(TEXT)
+    results = model.ensemble({"pace": [1, 2, 3]}) if sweep else model.run()
+    assert hdf.is_plain(results)
+    export.write_netcdf(results, ours := tmp_path / "ours.nc")
+    export.unslashed(results).to_netcdf(theirs := tmp_path / "theirs.nc", engine="h5netcdf")
+    found, expected = (xr.load_dataset(path, engine="h5netcdf") for path in (ours, theirs))
+    xr.testing.assert_identical(found, expected)
+    assert list(found) == list(expected)
+    with h5py.File(ours) as file, h5py.File(theirs) as other:
+        for name in found:
+            assert set(file[name].attrs) == set(other[name].attrs)
+            for at, dim in enumerate(found[name].dims):
+                assert h5py.h5ds.is_attached(file[name].id, file[dim].id, at)
+
+
+def test_a_dimension_may_serve_thousands_of_variables(tmp_path):
+    results = xr.Dataset({f"x{at}": ("time", [at, 0.5]) for at in range(4200)}, {"time": [0, 1]})
+    export.write_netcdf(results, path := tmp_path / "many.nc")
+    with h5py.File(path) as file:
+        assert h5py.h5ds.is_attached(file["x4199"].id, file["time"].id, 0)
+        assert file["x4199"][0] == 4199
