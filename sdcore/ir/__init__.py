@@ -282,7 +282,15 @@ class Repeat:
     more: Ref
 
 
-Statement = Equation | Loop | Repeat
+@dataclass(eq=False, slots=True)
+class When:
+    """Nothing needs its body's results where `test` is false, so an engine may skip it there."""
+
+    test: Expr
+    body: tuple[Statement, ...]
+
+
+Statement = Equation | Loop | Repeat | When
 
 
 def walk(expr: Expr) -> list[Expr]:
@@ -337,6 +345,8 @@ def cost(item: Statement | Expr) -> int:
         return item.axis.size * sum(map(cost, item.body))
     if isinstance(item, Repeat):  # whose rounds are not known ahead, and usually few
         return 2 * sum(map(cost, item.body))
+    if isinstance(item, When):
+        return sum(map(cost, item.body))
     if isinstance(item, Equation):
         return count(item.axes) * cost(item.value)
     inner = sum([cost(arg) for arg in item.args])

@@ -30,6 +30,8 @@ class Printer:
                 continue
             if isinstance(item, ir.Loop):
                 yield f"{margin}for {self.loops([item.axis])}:"
+            elif isinstance(item, ir.When):
+                yield f"{margin}when {self.expr(item.test)}:"
             else:
                 yield f"{margin}repeat while {self.expr(item.more)}:"
             yield from self.statements(item.body, margin + "    ")

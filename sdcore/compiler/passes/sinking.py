@@ -1,14 +1,16 @@
 """Putting work off: to the steps that are saved, or into the one branch that reads it."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from sdcore import ir
 from sdcore.ir import Equation, Expr, Statement, Variable, build
 from sdcore.ir.program import Program
 
-DEEPEST = 8  # equations within one another, which keeps expressions shallow
+MOST = 100  # equations under one guard, since a kernel cannot be split within it
+LARGEST = 100  # nodes of an equation that is written into another, which keeps that shallow
+SKIP, LOOKUP = 6, 8  # in nodes: a guard's own work, and a table's
 
 
 def sink(program: Program) -> Program:
@@ -21,7 +23,12 @@ def _reads(statements: Iterable[Statement]) -> Iterator[Variable]:
             yield from (node.variable for node in statement.reads)
         else:
             yield from _reads(statement.body)
-            yield from [statement.more.variable] if isinstance(statement, ir.Repeat) else []
+            if not isinstance(statement, ir.Loop):
+                yield from _variables(statement.test if type(statement) is ir.When else statement.more)
+
+
+def _variables(expr: Expr) -> list[Variable]:
+    return [node.variable for node in ir.walk(expr) if isinstance(node, ir.Reading)]
 
 
 def _into_saving(program: Program) -> Program:
@@ -41,36 +48,113 @@ def _into_saving(program: Program) -> Program:
 
 
 def _into_branches(program: Program) -> Program:
-    """Only single numbers move, and only if they have one reader."""
-    statements = list[Statement | None](program.evaluate)
-    readers = Counter(_reads(program.evaluate + program.save + program.advance + program.finish))
-    readers.update(program.state)
-    writes = [(e.variable, at) for at, s in enumerate(program.evaluate) for e in ir.equations([s])]
-    last_write, writers = dict(writes), Counter(variable for variable, _ in writes)
+    step = Step(program)
+    for at in range(len(step.statements)):
+        step.guard(at)
+    count = len(program.evaluate)
+    evaluate, advance = (
+        tuple(statement for at in places for statement in step.placed.get(at, ()))
+        for places in (range(count), range(count, len(step.statements)))
+    )
+    return replace(program, evaluate=evaluate, advance=advance)
 
-    def definition(variable: Variable, before: int) -> Equation | None:
-        at = last_write.get(variable, before)
-        if at >= before or readers[variable] != 1 or writers[variable] != 1 or variable.size != 1:
-            return None
-        found = statements[at]
-        if not isinstance(found, Equation) or found.role != "value":
-            return None
-        return found if all(last_write.get(n.variable, -1) < at for n in found.reads) else None
 
-    def visit(expr: Expr, at: int, optional: bool, depth: int) -> Expr:
-        if type(expr) is ir.Ref and optional and depth < DEEPEST:
-            if found := definition(expr.variable, at):
-                statements[last_write[expr.variable]] = None
-                return visit(found.value, at, True, depth + 1)
+class Step:
+    """A step's statements. Each takes along those that only one of its branches needs."""
+
+    def __init__(self, program: Program) -> None:
+        self.statements = program.evaluate + program.advance
+        self.placed = {at: [statement] for at, statement in enumerate(self.statements)}
+        self.readers = Counter(_reads(self.statements + program.save + program.finish))
+        self.readers.update((*program.state, *program.rings))
+        self.writers: dict[Variable, list[int]] = defaultdict(list)
+        for at, statement in enumerate(self.statements):
+            for variable in {equation.variable for equation in ir.equations([statement])}:
+                self.writers[variable].append(at)
+
+    def guard(self, at: int) -> None:
+        if isinstance(reader := self.statements[at], Equation):
+            guards: list[Statement] = []
+            value = self._visit(reader.value, at, guards, looped=bool(reader.axes))
+            self.placed[at] = [*guards, reader.with_value(value)]
+
+    def _visit(self, expr: Expr, at: int, guards: list[Statement], looped: bool) -> Expr:
+        """The expression with what moves into it. What moves just before it joins `guards`."""
+        if not expr.args:
             return expr
-        if type(expr) is ir.Reduce:
-            return expr
-        choice = type(expr) is ir.Op and expr.name == "if"
-        parts = enumerate(expr.args)
-        args = [visit(arg, at, optional or (choice and n > 0), depth) for n, arg in parts]
-        return build.rebuild(expr, args)
+        if type(expr) is not ir.Op or expr.name != "if":
+            looped |= type(expr) is ir.Reduce
+            return build.rebuild(expr, [self._visit(arg, at, guards, looped) for arg in expr.args])
+        parts = [test := self._visit(expr.args[0], at, guards, looped)]
+        for arm, taken in zip(expr.args[1:], (test, ir.Op("not", (test,))), strict=True):
+            inner: list[Statement] = []
+            arm = self._visit(arm, at, inner, looped)
+            own = self._needed_only_by([*_variables(arm), *_reads(inner)], at)
+            body = [*(statement for place in own for statement in self.placed[place]), *inner]
+            if body and not looped and all(map(self._is_used_once, body)):
+                arm = _written_in(arm, {e.variable: e.value for e in ir.equations(body)})
+            elif body and _pays(test, body):
+                self.readers.update(_variables(test))
+                guards.append(ir.When(taken, tuple(body)))
+            else:
+                guards += inner
+                own = []
+            for place in own:
+                del self.placed[place]
+            parts.append(arm)
+        return build.rebuild(expr, parts)
 
-    for at in reversed(range(len(statements))):
-        if isinstance(reader := statements[at], Equation) and not reader.axes:
-            statements[at] = reader.with_value(visit(reader.value, at, False, 0))
-    return replace(program, evaluate=tuple(filter(None, statements)))
+    def _is_used_once(self, statement: Statement) -> bool:
+        if not isinstance(statement, Equation) or statement.role != "value":
+            return False
+        variable = statement.variable
+        once = variable.size == self.readers[variable] == len(self.writers[variable]) == 1
+        return once and ir.cost(statement) < LARGEST
+
+    def _needed_only_by(self, reads: list[Variable], at: int) -> list[int]:
+        """The places of the statements that these reads alone need, and that can wait for them."""
+        seen, places = Counter(reads), set[int]()
+        for variable in reads:
+            if len(places) > MOST:
+                return []
+            if not (group := self._group(variable, seen, at)) or places >= group:
+                continue
+            places |= group
+            more = [*_reads(statement for place in group for statement in self.placed[place])]
+            seen.update(more)
+            reads += more
+        for place in places:
+            for variable in _reads(self.placed[place]):
+                if any(place < w < at and w not in places for w in self.writers.get(variable, ())):
+                    return []
+        return sorted(places)
+
+    def _group(self, variable: Variable, seen: Counter[Variable], at: int) -> set[int]:
+        """The statements that give a variable, unless anything unseen needs what they give."""
+        variables, places = [variable], set[int]()
+        for each in variables:
+            for place in {*self.writers.get(each, ())} - places:
+                if place >= at or place not in self.placed or len(places) > MOST:
+                    return set()
+                places.add(place)
+                variables += {e.variable for e in ir.equations([self.statements[place]])}
+        inner = Counter(_reads(statement for p in places for statement in self.placed[p]))
+        return places if all(seen[v] + inner[v] >= self.readers[v] for v in variables) else set()
+
+
+def _written_in(expr: Expr, values: Mapping[Variable, Expr]) -> Expr:
+    def rule(node: ir.Indexed) -> Expr:
+        found = values.get(node.variable) if isinstance(node, ir.Ref | ir.Gather) else None
+        return _written_in(found, values) if found else node
+
+    return build.rewrite(expr, rule)
+
+
+def _pays(test: Expr, body: list[Statement]) -> bool:
+    if sum(1 for _ in ir.equations(body)) > MOST or ir.free_axes(test):
+        return False
+    return sum(map(ir.cost, body)) + LOOKUP * _lookups(body) > SKIP + ir.cost(test)
+
+
+def _lookups(body: list[Statement]) -> int:
+    return sum(type(node) is ir.Lookup for e in ir.equations(body) for node in e.reads)

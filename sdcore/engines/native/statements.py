@@ -72,6 +72,12 @@ class Body:
         if isinstance(statement, ir.Repeat):
             self.repeat(statement, written)
             return
+        if isinstance(statement, ir.When):
+            wanted, slots = self.code.any(self.truth(statement.test)), {k: {**v} for k, v in self.slots.items()}
+            self.code.branch(wanted, lambda: self.statements(statement.body))
+            self.slots = slots
+            self.forget(written)
+            return
         spread, cost = None, ir.cost(statement)
         if isinstance(statement, Equation):
             self.find_slots(statement)
@@ -316,6 +322,8 @@ class Body:
 
     def conditional(self, expr: ir.Op) -> Number:
         code, (test, *arms) = self.code, expr.args
+        if all(type(arm) is ir.Const for arm in arms) and repr(arms[0]) == repr(arms[1]):
+            return self.value(arms[0])  # a policy that changes nothing yet
         costly = [_weight(arm) >= SKIPPED_COST for arm in arms]
         condition = self.truth(test)
         if not any(costly):

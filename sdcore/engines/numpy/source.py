@@ -92,6 +92,8 @@ class Source:
         for statement in statements:
             if isinstance(statement, Equation):
                 self._assign(statement)
+            elif isinstance(statement, ir.When):
+                self._statements(statement.body)
             elif isinstance(statement, ir.Repeat):
                 self._block("while True:", statement.body)
                 self._line(f"    if not np.any({self._value(statement.more, ())}):")
