@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 ENGINES = ("native", "numpy")
 LIGHT_SCALARS, LIGHT_ELEMENTS = 100, 4000
+TINY_NODES, MANY_RUNS = 500, 64
 STORE_COST = 30  # in nodes, of a result that goes all the way to memory
 QUICKLY_TUNED = 12_000  # nodes, which take about half a second
 TUNING_PAYS = 15_000  # evaluations of each node after which the slower compile is won back
@@ -172,13 +173,9 @@ class Plan:
                 if engine not in self._kernels:
                     self._kernels[engine] = NumpyKernel(self.program)
                 return self._kernels[engine]
-            from sdcore.engines.native.jit import vector_lanes
             from sdcore.engines.native.kernel import NativeKernel
 
-            lanes = vector_lanes() if runs > 1 else 1
-            lanes *= (
-                2 if runs > lanes and (self._light or (lanes < 8 and self._mostly_saving)) else 1
-            )
+            lanes = self._lanes(runs)
             self._work += self.program.step_cost * steps * -(-runs // lanes)
             # A trial sweep is usually followed by a large one, which should not compile again.
             eager = runs > 1 and self.program.nodes < QUICKLY_TUNED
@@ -198,16 +195,21 @@ class Plan:
         """How often a step evaluates each node."""
         return self.program.step_cost / self.program.nodes
 
+    def _lanes(self, runs: int) -> int:
+        from sdcore.engines.native.jit import vector_lanes
+
+        if runs <= (vector := vector_lanes()):
+            return 1 if runs == 1 else vector
+        # Several vectors at once hide each other's latency, as long as their values stay at hand.
+        if self.program.nodes < TINY_NODES and runs >= MANY_RUNS and self._light:
+            return 4 * vector
+        mostly_saving = STORE_COST * self.program.row.size > self.program.step_cost
+        return 2 * vector if self._light else 8 if mostly_saving else vector  # fills a cache line
+
     @cached_property
     def _light(self) -> bool:
-        """Whether to work on two vectors of runs at once, so that one hides the other's latency."""
         sizes = [variable.size for variable in self.program.varying]
         return sizes.count(1) < LIGHT_SCALARS and sum(sizes) < LIGHT_ELEMENTS
-
-    @property
-    def _mostly_saving(self) -> bool:
-        """Whether to fill a cache line with each store, which takes eight runs."""
-        return STORE_COST * self.program.row.size > self.program.step_cost
 
     def tables(
         self, curves: Mapping[Variable, Mapping[int, tables.Curve]]
