@@ -101,13 +101,31 @@ def test_work_waits_until_it_is_needed():
     model = sdcore.parse("""
         time = 0 to 4
         aux costly = exp(x)
-        aux inflow = if time > 2 then costly else 1
+        aux twice = exp(2 * x)
+        aux inflow = if time > 2 then costly + twice - twice else 1
         aux shown = 2 * x
         stock x
             init 0
             rate inflow
     """)
     program = prepare(model.structure, None, ["shown"], {}).plan().program
-    every_step = {equation.variable.name for equation in ir.equations(program.evaluate)}
-    assert every_step.isdisjoint({"costly", "shown"})
-    assert model.run(outputs="shown").shown.values == pytest.approx([0, 2, 4, 6, 6 + 2 * math.e**3])
+    every_step = {e.variable.name for e in program.evaluate if isinstance(e, ir.Equation)}
+    assert "inflow" in every_step and every_step.isdisjoint({"costly", "twice", "shown"})
+    shown = model.run(outputs="shown").shown.values
+    assert shown == pytest.approx([0, 2, 4, 6, 6 + 2 * math.e**3])
+
+
+def test_work_does_not_wait_until_what_it_reads_has_changed(engine):
+    model = sdcore.parse("""
+        time = 0 to 3
+        param gate = 1
+        stock a
+            init 1
+            rate 1
+        aux square = exp(2 * ln(a))
+        stock b
+            init 0
+            rate if gate > 0 then square else if gate < 0 then -1 else 0
+    """)
+    found = model.ensemble({"gate": [1, 0, -1] * 3}, "b", engine=engine).b[:3, -1]
+    assert found.values == pytest.approx([1 + 4 + 9, 0, -3])

@@ -35,7 +35,7 @@ def evaluate(argument: Argument) -> ir.Expr:
             value = argument.scope.resolve(argument.expr)
         finally:
             argument.resolving = False
-        if argument.shared and value.args:
+        if argument.shared and (value.args or type(value) is ir.Draw):
             value = argument.scope.hide(argument.name, value)
         argument.value = value
     return argument.value

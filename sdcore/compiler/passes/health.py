@@ -1,7 +1,7 @@
 """The statements that tell whether a run failed, and which stocks `na` has spoilt."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 
 from sdcore import ir
 from sdcore.compiler.passes import spoiling
@@ -25,8 +25,13 @@ class Health:
         self.step: list[Equation] = []  # before the state moves on
         self.save: list[Equation] = []
         self.end: list[Equation] = []
-        self.broken = self._total("#broken")
-        self.terms: list[Expr] = [self.broken]  # each is zero while the run is sound, else NaN
+        self.terms: list[Expr] = [ZERO]  # each is zero while the run is sound, else NaN
+
+    @cached_property
+    def broken(self) -> Ref:
+        """Remembers what went wrong in earlier steps."""
+        self.terms[0] = total = self._total("#broken")
+        return total
 
     def _total(self, name: str) -> Ref:
         self.start.append(Equation(variable := Variable(name), "init", (), ir.ORIGIN, ZERO))

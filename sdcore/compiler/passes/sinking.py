@@ -23,8 +23,10 @@ def _reads(statements: Iterable[Statement]) -> Iterator[Variable]:
             yield from (node.variable for node in statement.reads)
         else:
             yield from _reads(statement.body)
-            if not isinstance(statement, ir.Loop):
-                yield from _variables(statement.test if type(statement) is ir.When else statement.more)
+            if isinstance(statement, ir.Repeat):
+                yield statement.more.variable
+            elif isinstance(statement, ir.When):
+                yield from _variables(statement.test)
 
 
 def _variables(expr: Expr) -> list[Variable]:

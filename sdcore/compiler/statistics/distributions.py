@@ -53,7 +53,8 @@ def _failures(parameters: tuple[str, ...], size: str, p: str, q: str, invalid: s
 IN_OWN_UNITS = {"mean", "sd", "median", "centre", "scale", "low", "high", "trials"}
 _VARIANCE = "ln(1 + (sd / mean) ^ 2)"
 # Beyond these, the distributions are as good as Poisson and normal, and rounding would swamp them.
-_SIZE, _FREEDOM = "min(size, 1e8 + 1e4 * mean)", "min(freedom, 1e8)"
+_SIZE = "(if size <= 1e8 then size else min(size, 1e8 + 1e4 * mean))"
+_FREEDOM = "min(freedom, 1e8)"
 
 DISTRIBUTIONS = {
     "normal": Distribution(

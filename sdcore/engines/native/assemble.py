@@ -1,7 +1,9 @@
 """A whole program as an LLVM module, whose one entry point takes a frame."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 from sdcore import ir
@@ -42,12 +44,23 @@ def assemble(
     step = list(
         parts(("", program.evaluate), ("saving", program.save), ("going on", program.advance))
     )
-    initial, setup, finish = (
-        list(parts(("", phase))) for phase in (program.initial, program.setup, program.finish)
-    )
+    initial, finish = (list(parts(("", phase))) for phase in (program.initial, program.finish))
+    setup = list(parts(*_setting_up(program) if lanes > 1 else [("", program.setup)]))
     _entry(module, program, layout, [inputs.code], initial, setup, step, finish)
     stores.strike_unread()
     return str(module), layout
+
+
+def _setting_up(program: Program) -> list[tuple[str, Sequence[Statement]]]:
+    """What all runs share, and nothing else sets, is left from the first block for the others."""
+    writers = Counter(equation.variable for equation in program.equations)
+    writers.subtract(equation.variable for equation in ir.equations(program.setup))
+
+    def guard(statement: Statement) -> str:
+        written = (equation.variable for equation in ir.equations([statement]))
+        return "" if any(v in program.varying or writers[v] for v in written) else "first block"
+
+    return [(name, list(group)) for name, group in groupby(program.setup, guard)]
 
 
 def _fill(body: Body, guard: str, pending: list[Statement]) -> None:
@@ -62,8 +75,13 @@ def _fill(body: Body, guard: str, pending: list[Statement]) -> None:
     if not guard:
         write()
         return
-    saving = guard == "saving"
-    code.branch(code.emit(f"icmp ne {body.row}, null", "i1") if saving else ~body.last, write)
+    if guard == "saving":
+        test = code.emit(f"icmp ne {body.row}, null", "i1")
+    elif guard == "first block":
+        test = body.run <= code.load(body.frame, Slot.FIRST_RUN, "i64")
+    else:
+        test = ~body.last
+    code.branch(test, write)
     body.forget(equation.variable for equation in ir.equations(written))
     body.slots.clear()
 

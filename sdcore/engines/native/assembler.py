@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import Any
 
 FLOAT = {"+": "fadd", "-": "fsub", "*": "fmul", "/": "fdiv"}
@@ -77,13 +76,6 @@ class Module:
     def __str__(self) -> str:
         weights = '!0 = !{!"branch_weights", i32 1, i32 1000}'
         return "\n".join([*self.declarations.values(), *map(str, self.functions.values()), weights])
-
-    @contextmanager
-    def width(self, lanes: int) -> Iterator[None]:
-        """For a stretch of code whose wide values have another number of lanes."""
-        before, self.lanes = self.lanes, lanes
-        yield
-        self.lanes = before
 
     def once(self, name: str, define: Callable[..., Any], *args: Value) -> Function:
         """A function of parameters like `args`, written by `define` the first time it is needed."""
@@ -222,6 +214,12 @@ class Function:
             mask = self.emit(f"bitcast {mask} to i{lanes}", f"i{lanes}")
         return mask.cast("zext", "i64")
 
+    def mask(self, bits: Value) -> Value:
+        """The converse of `bits`."""
+        lanes = self.module.lanes
+        narrow = bits.cast("trunc", f"i{lanes}")
+        return self.emit(f"bitcast {narrow} to <{lanes} x i1>", "i1", wide=True)
+
     def any(self, mask: Value) -> Value:
         return self.binary("!=", self.bits(mask), 0) if mask.wide else mask
 
@@ -240,20 +238,25 @@ class Function:
         otherwise: Callable[[], Any] = lambda: None,
         rare: bool = False,
     ) -> Any:
-        """Run one of two pieces of code. If they give values, these must be of one type."""
+        """Run one of two pieces of code. Both give nothing, a value, or a list of values."""
         blocks, end = (self.label(), self.label()), self.label()
         hint = ", !prof !0" if rare else ""
         self.lines.append(f"br {condition}, label %{blocks[0]}, label %{blocks[1]}{hint}")
-        results = []
+        results, sources = [], []
         for block, code in zip(blocks, (chosen, otherwise), strict=True):
             self.enter(block)
-            results.append((code(), self.block))
+            results.append(code())
+            sources.append(self.block)
             self.lines.append(f"br label %{end}")
         self.enter(end)
-        if (first := results[0][0]) is None:
-            return None
-        sources = ", ".join(f"[{value.name}, %{block}]" for value, block in results)
-        return self.emit(f"phi {first.type} {sources}", first.kind, first.wide)
+
+        def either(a: Value, b: Value) -> Value:
+            pairs = f"[{a.name}, %{sources[0]}], [{b.name}, %{sources[1]}]"
+            return self.emit(f"phi {a.type} {pairs}", a.kind, a.wide)
+
+        if isinstance(results[0], Value):
+            return either(*results)
+        return results[0] and list(map(either, *results))
 
     def repeat(
         self, start: Sequence[Value], body: Callable[..., Sequence[Value]]

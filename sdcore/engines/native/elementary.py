@@ -20,6 +20,7 @@ SMALLEST, LARGEST = 2.0**-1022, 1.7976931348623157e308
 EXP_RANGE = 700  # results within it are normal numbers
 STIRLING = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156)
 STIRLING_FROM = 8  # where its first term left out is below the rounding
+USUAL = 10.0  # an argument for lanes whose result is not wanted, which needs no library
 POWER_RANGE = 64  # larger exponents would magnify the logarithm's error past one ulp
 
 

@@ -1,14 +1,15 @@
 """Statements and expressions as the body of one LLVM function."""
 
 import math
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 
 from sdcore import ir
-from sdcore.engines.native import lookups, operations, spreading
+from sdcore.engines.native import elementary, lookups, operations, spreading
 from sdcore.engines.native.assembler import Function, Module, Value
 from sdcore.engines.native.layout import Layout, Slot
 from sdcore.engines.native.loops import Loops, Offset
@@ -62,6 +63,7 @@ class Body:
         # Where each ring is pushed to, and read at a lag that a variable holds.
         self.slots: dict[Variable | None, dict[Variable, Value]] = {}
         self.wide = layout.lanes > 1
+        self.wanted: Value | None = None  # as bits, the lanes that take the present branch
 
     def statements(self, statements: Iterable[Statement]) -> None:
         for statement in statements:
@@ -73,8 +75,9 @@ class Body:
             self.repeat(statement, written)
             return
         if isinstance(statement, ir.When):
-            wanted, slots = self.code.any(self.truth(statement.test)), {k: {**v} for k, v in self.slots.items()}
-            self.code.branch(wanted, lambda: self.statements(statement.body))
+            slots = {lag: {**rings} for lag, rings in self.slots.items()}
+            test, work = self.truth(statement.test), partial(self.statements, statement.body)
+            self.where(self.code.bits(test), work) if test.wide else self.code.branch(test, work)
             self.slots = slots
             self.forget(written)
             return
@@ -97,8 +100,15 @@ class Body:
         most = reduce(partial(operations.apply, code, "max"), counts) - float(first)
         return operations.whole(code.select(most < axis.size, most, axis.size), 1, axis.size)
 
-    def lanes_of(self, spread: spreading.Spread | None) -> AbstractContextManager[None]:
-        return self.code.module.width(spread.lanes) if spread else nullcontext()
+    @contextmanager
+    def lanes_of(self, spread: spreading.Spread | None) -> Iterator[None]:
+        """Within this, the lanes are those of a spread loop, if there is one."""
+        module = self.code.module
+        before = module.lanes, self.wanted
+        if spread:
+            module.lanes, self.wanted = spread.lanes, None
+        yield
+        module.lanes, self.wanted = before
 
     def may_spread(self, cost: int) -> bool:
         lanes_free = self.code.module.vector > 1 and self.loops.spread is None
@@ -242,7 +252,10 @@ class Body:
             case ir.Op() if PRIMITIVES[expr.name].truth:
                 return code.select(self.truth(expr), 1.0, 0.0)
             case ir.Op():
-                return operations.apply(code, expr.name, *[self.value(arg) for arg in expr.args])
+                args = [self.value(arg) for arg in expr.args]
+                if self.wanted and expr.name in operations.OWN and self.is_wide(expr.args[0]):
+                    args[0] = code.select(code.mask(self.wanted), args[0], elementary.USUAL)
+                return operations.apply(code, expr.name, *args)
             case ir.Step():
                 return self.step.cast("sitofp", "double")
             case ir.Reduce():
@@ -335,13 +348,28 @@ class Body:
 
         if not condition.wide:
             return code.branch(condition, arm(0), arm(1))
-        values = [
-            code.branch(code.any(taken), arm(number), lambda: code.coerce(np.nan, wide=wide))
-            if costly[number]
-            else self.value(arms[number])
-            for number, taken in enumerate((condition, ~condition))
-        ]
-        return code.select(condition, *values)
+        # A mask crosses a branch more cheaply as bits. Lanes that are not wanted may get anything.
+        bits = code.bits(condition)
+        first, second = (1, 0) if costly[0] and not costly[1] else (0, 1)
+        taken = (bits, bits ^ (2**condition.width - 1))
+        nothing = partial(code.coerce, np.nan, wide=wide)
+        other = self.where(taken[first], arm(first), nothing) if costly[first] else arm(first)()
+
+        def mixed() -> Value:
+            own = arm(second)()
+            return code.select(code.mask(taken[second]), own, other)
+
+        return self.where(taken[second], mixed, lambda: other)
+
+    def where(
+        self, lanes: Value, work: Callable[[], Any], otherwise: Callable[[], Any] = lambda: None
+    ) -> Any:
+        """Do work for some lanes, given as bits, unless none of them has come this far."""
+        outer = self.wanted
+        self.wanted = lanes = lanes & outer if outer else lanes
+        result = self.code.branch(lanes > 0, work, otherwise)
+        self.wanted = outer
+        return result
 
 
 def _weight(expr: Expr, enough: int = SKIPPED_COST) -> int:

@@ -62,9 +62,9 @@ class Source:
             elif variable.size > 1 and variable not in given:
                 line(f"{self.names[variable]} = np.full(({variable.size}, {runs}), np.nan)")
         state = "".join(f"{self.names[v]}, " for v in program.state + program.rings)
-        self._block("if state is None:", program.initial)
-        line("else:")
-        line(f"    {state}= state")
+        line("if state is not None:")
+        line(f"    [{state}] = state")
+        self._block("else:" if program.initial else "", program.initial)
         self._statements(program.setup)
         line("for step in range(first, last + 1):")
         self._margin += 1

@@ -13,6 +13,7 @@ import numpy as np
 
 import sdcore
 from sdcore.compiler.statistics import EARLIER, PRIOR
+from sdcore.engines.native.weighing import Scales
 from sdcore.errors import Error
 from sdcore.experiments.inference.draws import NOTHING_OBSERVED
 from sdcore.experiments.inference.problem import Problem
@@ -29,7 +30,7 @@ from sdcore.support.calendars import when
 from sdcore.support.deferred import xr
 from sdcore.syntax.tree import NA
 
-Seen = Callable[[int, Integers | None], None]  # is told of each observation, and who survived it
+Seen = Callable[[int, Integers | None], object]  # is told of each observation, and who survived it
 
 QUANTILES = (0.025, 0.25, 0.5, 0.75, 0.975)
 FEWEST = 10  # effective particles at an observation, below which an estimate is rough
@@ -62,7 +63,7 @@ class Swarm:
     def __init__(
         self, job: Job, stops: Integers, groups: int, inputs: Sequence[Selection] = ()
     ) -> None:
-        self.stops, self.groups = stops.tolist(), groups
+        self.stops, self.groups, self._seed = stops.tolist(), groups, job.seed
         lags = tuple(
             (r.name, max(1, math.ceil(min(n, job.grid.last)))) for r, n in job.lags.items()
         )
@@ -70,53 +71,43 @@ class Swarm:
             Runner(replace(job, carried=Carried(resumed, lags)), inputs=inputs, work=math.inf)
             for resumed in (False, True)
         )
+        constants = self.runner.outcome.constants
+        self.scales = Scales(constants[self.runner.handed(EARLIER)], constants[0], groups)
         self.effective = np.zeros((len(stops), groups))  # particles at each observation
         self.lost = np.zeros(len(stops))  # the share that had failed, or gave NaN
 
     def run(self, seed: int, seen: Seen | None = None, always: bool = False) -> Floats:
         """The log likelihood of each group. Unless `always`, even weights are carried on."""
-        runner, random = self.runner, np.random.default_rng(seed)
-        for own in (self.first, runner):
-            own.reseed(seed)
+        runner, scales, random = self.runner, self.scales, np.random.default_rng(seed)
+        if seed != self._seed:
+            self._seed = seed
+            for own in (self.first, runner):
+                own.reseed(seed)
         self.first.leg(0, 0)
         runner.take_over(self.first)
-        total, step, size = np.zeros(self.groups), 0, len(runner.job.runs) // self.groups
-        offsets = random.random((len(self.stops), self.groups, 1))
-        numbers, place = np.arange(self.groups * size), runner.handed(EARLIER)
-        with np.errstate(all="ignore"):
-            for number, stop in enumerate(self.stops):
-                constants, step = runner.leg(step, stop).constants, stop + 1
-                logs = (constants[place] + constants[0]).reshape(-1, size)  # a verdict is 0 or NaN
-                most = logs.max(axis=1, keepdims=True)
-                if not np.isfinite(most).all():
-                    self.lost[number] = (faulty := ~(logs < np.inf)).mean()
-                    logs[faulty] = -np.inf
-                    most = logs.max(axis=1, keepdims=True)
-                    logs[most[:, 0] == -np.inf], total[most[:, 0] == -np.inf] = 0, -np.inf
-                    most[most == -np.inf] = 0
-                weights = np.exp(np.subtract(logs, most, logs), logs)
-                sums = weights.sum(axis=1, keepdims=True)
-                effective = sums[:, 0] ** 2 / np.einsum("ij,ij->i", weights, weights)
-                self.effective[number] = np.where(total > -np.inf, effective, 0)
-                survivors = None
-                if always or effective.min() < size / 2 or stop == self.stops[-1]:
-                    total += (most + np.log(sums / size))[:, 0]
-                    survivors = numbers.repeat(_copies(weights, sums, offsets[number]))
-                    runner.take_over(runner, survivors, cleared=EARLIER)
-                else:
-                    runner.take_over(runner)
-                if seen:
-                    seen(number, survivors)
-        return total
-
-
-def _copies(weights: Floats, sums: Floats, offsets: Floats) -> Integers:
-    """Systematic resampling: how many evenly spaced marks fall within each particle's weight."""
-    ends, size = weights.cumsum(axis=1), weights.shape[1]
-    marks = np.minimum(ends * (size / sums) + offsets, size).astype(np.int64)
-    marks[:, -1] = size
-    marks[:, 1:] -= marks[:, :-1].copy()
-    return marks.ravel()
+        step, size = 0, len(runner.job.runs) // self.groups
+        offsets = random.random((len(self.stops), self.groups))
+        found, drawn = np.empty((len(self.stops), *scales.found.shape)), []
+        for number, stop in enumerate(self.stops):
+            runner.leg(step, stop)
+            scales.weigh()
+            found[number], step = scales.found, stop + 1
+            uneven = any(
+                2 * total**2 < size * square for _, total, square, _ in found[number].tolist()
+            )
+            if anew := always or uneven or stop == self.stops[-1]:
+                drawn.append(number)
+                scales.draw(offsets[number])
+                runner.take_over(runner, scales.survivors, cleared=EARLIER)
+            else:
+                runner.take_over(runner)
+            if seen:
+                seen(number, scales.survivors if anew else None)
+        most, sums, squares, failed = found.transpose(2, 0, 1)
+        possible = np.logical_and.accumulate(most > -np.inf)
+        self.effective = np.where(possible, sums**2 / squares, 0)
+        self.lost = failed.sum(axis=1) / len(runner.job.runs)
+        return np.where(possible[-1], (most + np.log(sums / size))[drawn].sum(axis=0), -np.inf)
 
 
 class Filtered:
@@ -129,14 +120,11 @@ class Filtered:
         job = problem.job("own", None, [EARLIER], runs=self._runs)
         swarm = Swarm(job, problem.steps, 1)
 
-        def note(number: int, survivors: Integers | None) -> None:
-            advance(1)
-            if not swarm.effective[number, 0]:
-                time = when(problem.times[problem.steps[number]], flat.calendar)
-                raise Error(f"no particle could have given what was observed at time {time}")
-
         with progress.bar("Filtering", len(problem.steps)) as advance:
-            self.log_likelihood = float(swarm.run(job.seed, note)[0])
+            self.log_likelihood = float(swarm.run(job.seed, lambda *_: advance(1))[0])
+        if not swarm.effective.all():
+            time = when(problem.times[problem.steps[swarm.effective.argmin()]], flat.calendar)
+            raise Error(f"no particle could have given what was observed at time {time}")
         if swarm.lost.any():
             time = when(problem.times[problem.steps[swarm.lost.argmax()]], flat.calendar)
             message = f"{swarm.lost.max():.2%} of the particles failed or gave NaN by time {time}"
