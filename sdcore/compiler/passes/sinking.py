@@ -33,6 +33,11 @@ def _variables(expr: Expr) -> list[Variable]:
     return [node.variable for node in ir.walk(expr) if isinstance(node, ir.Reading)]
 
 
+def _is_tied(statement: Statement, program: Program) -> bool:
+    """A loop with a limit needs its first step in full."""
+    return any(map(program.limited, ir.equations([statement])))
+
+
 def _into_saving(program: Program) -> Program:
     needed = {*program.state, *program.rings, *_reads(program.advance + program.finish)}
     overwritten = set[Variable]()
@@ -40,7 +45,7 @@ def _into_saving(program: Program) -> Program:
     for statement in reversed(program.evaluate):
         read, written = {*_reads([statement])}, {e.variable for e in ir.equations([statement])}
         free = needed.isdisjoint(written) and overwritten.isdisjoint(read | written)
-        if free and not program.limited(statement):  # which needs its first step in full
+        if free and not _is_tied(statement, program):
             moved.append(statement)
         else:
             staying.append(statement)
@@ -68,7 +73,9 @@ class Step:
         self.statements = program.evaluate + program.advance
         self.placed = {at: [statement] for at, statement in enumerate(self.statements)}
         self.readers = Counter(_reads(self.statements + program.save + program.finish))
+        tied = (s for s in self.statements if program.limits and _is_tied(s, program))
         self.readers.update((*program.state, *program.rings))
+        self.readers.update(equation.variable for equation in ir.equations(tied))
         self.writers: dict[Variable, list[int]] = defaultdict(list)
         for at, statement in enumerate(self.statements):
             for variable in {equation.variable for equation in ir.equations([statement])}:
