@@ -77,7 +77,7 @@ class Index:
 
     def grid(self, axes: Sequence[Axis]) -> Integers:
         """Every offset, in an array that broadcasts over `axes`."""
-        offsets = np.full((1,) * len(axes), self.base)
+        offsets = np.array(self.base, np.int64, ndmin=len(axes))
         for axis, table in self.terms.items():
             offsets = offsets + table.reshape([-1 if axis is other else 1 for other in axes])
         return offsets

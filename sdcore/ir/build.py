@@ -46,7 +46,7 @@ def is_static(expr: Expr) -> bool:
 def static(expr: Expr, axes: Sequence[Axis]) -> Floats | None:
     """The values of a folded expression, in an array that broadcasts over `axes`."""
     if isinstance(expr, Const):
-        return np.full((1,) * len(axes), expr.value)
+        return np.array(expr.value, ndmin=len(axes))
     if isinstance(expr, Ref) and expr.variable.values is not None:
         return np.asarray(expr.variable.values[expr.index.grid(axes)])
     return None

@@ -18,8 +18,8 @@ class Curve(NamedTuple):
 
 def curve(xs: Sequence[float] | Floats, ys: Sequence[float] | Floats) -> Curve:
     """Points in order of x. Two points at one x make a jump."""
-    order = np.argsort(xs, kind="stable")
-    return Curve(np.asarray(xs, float)[order], np.asarray(ys, float)[order])
+    order = (numbers := np.asarray(xs, float)).argsort(kind="stable")
+    return Curve(numbers[order], np.asarray(ys, float)[order])
 
 
 def _rows(breaks: Floats, x: Any, y: Any, slope: Any) -> Floats:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from sdcore.support import cache, limits, records, version
+from sdcore.support import cache, limits, records
 
 T = TypeVar("T")
 
@@ -36,7 +36,7 @@ class Shelf:
         return value, Shelf(found[1], [*self.nodes, *nodes])
 
     def put(self, identity: object, value: object) -> Shelf:
-        if not (self.name and cache.folder() and version.is_unchanged()):
+        if not (self.name and cache.folder()):
             return NOWHERE
         with limits.compiling():
             content, nodes = records.dump(value, self.nodes)

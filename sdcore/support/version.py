@@ -17,7 +17,10 @@ LIBRARIES = """
 
 @cache
 def fingerprint() -> str | None:
-    """None if a file is newer than the process, which may then be running the old or the new."""
+    """None if a file is newer than the process, which may then be running the old or the new.
+
+    An edit after this does no harm, since no later process can have the same fingerprint.
+    """
     try:
         found = [(path, os.stat(path)) for path in _files()]
     except OSError:
@@ -26,11 +29,6 @@ def fingerprint() -> str | None:
     if any(status.st_ctime_ns >= sdcore._IMPORTED for _, status in found):
         return None
     return repr([sys.version, *((p, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for p, s in found)])
-
-
-def is_unchanged() -> bool:
-    """Modules are imported on first use, and so may be newer than the fingerprint."""
-    return fingerprint.__wrapped__() == fingerprint()
 
 
 def _files() -> Iterator[str]:

@@ -47,6 +47,11 @@ def readings(text: str) -> dict[str, float]:
     return {mark: value for mark in ".," if (value := read_number(text, mark)) is not None}
 
 
+def is_number(text: str) -> bool:
+    """Whether it has any reading."""
+    return (len(text) <= LONGEST and PLAIN.fullmatch(text) is not None) or bool(readings(text))
+
+
 def decimal_mark(texts: Iterable[str], usual: str) -> str:
     """The mark that the texts show to be theirs, or nothing if they leave it in doubt.
 

@@ -244,4 +244,5 @@ def _fit(lines: list[str], separator: str) -> tuple[int, int]:
     # Each line is split alone, since it may have been cut short inside a quote.
     rows = (row for line in lines for row in _split([line], separator))
     cells = list(chain.from_iterable(row for row in rows if len(row) > 1))
-    return sum(len(cell) for cell in cells if numbers.readings(cell.strip())), len(cells)
+    numeric = (cell for cell in cells if numbers.is_number(cell.strip()))
+    return sum(map(len, numeric)), len(cells)

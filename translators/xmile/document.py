@@ -7,7 +7,7 @@ import math
 import re
 from collections import defaultdict
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 from xml.sax.saxutils import unescape
@@ -20,6 +20,7 @@ from sdcore.support.files import ENCODINGS, read_bytes, read_text
 from sdcore.translators.xmile import layouts
 
 
+@lru_cache(1 << 16)
 def tidy(name: str) -> str:
     """A name on one line. XMILE writes a line break in a name as a backslash and an n."""
     plain = re.sub(r'\\([n"\\])', lambda match: " " if match[1] == "n" else match[1], name)
@@ -112,11 +113,14 @@ class Node:
         return found
 
     def find(self, *path: str) -> Node | None:
-        return next(iter(self.all(*path)), None)
+        found = self._tags.get(path[0]) if len(path) == 1 else self.all(*path)
+        return found[0] if found else None
 
     def get(self, name: str, default: str = "") -> str:
-        attributes = self.element.items()
-        return next((str(value) for at, value in attributes if local_name(at) == name), default)
+        for attribute, value in self.element.items():
+            if attribute.endswith(name) and local_name(attribute) == name:
+                return value
+        return default
 
     def setting(self, name: str) -> str:
         """A value that some versions write as an attribute, and others as a child."""

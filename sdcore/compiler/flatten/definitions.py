@@ -189,14 +189,14 @@ def pieces(
         if not equation.excepts and whole.setdefault(identity, equation) is not equation:
             message = "these elements already have an equation"
             raise Fault.duplicate(message, equation.span, "Keep only one.")
-        spared = [np.ix_(*positions(names, equation.span)) for names in equation.excepts]
+        spared = [_cells(positions(names, equation.span)) for names in equation.excepts]
         before = [owner[cells] for cells in spared]
-        owner[np.ix_(*box)] = number
+        owner[_cells(box)] = number
         for cells, previous in zip(spared, before, strict=True):
             owner[cells] = previous
     for number, (equation, box) in enumerate(zip(equations, claimed, strict=True)):
         written = equation.where or [name for name, _ in dims]
-        for part in build.boxes(np.asarray(owner[np.ix_(*box)] == number)):
+        for part in build.boxes(np.asarray(owner[_cells(box)] == number)):
             loops, index = [], ir.ORIGIN
             for name, (declared, dim), at, kept in zip(written, dims, box, part, strict=True):
                 every = len(kept) == len(dim.keys) and (at[:-1] < at[1:]).all()
@@ -205,6 +205,11 @@ def pieces(
                 loops.append(Binding(dim, keys, names, ir.Axis(len(keys)), (len(at), kept)))
                 index = index.nest(len(dim.keys), loops[-1].index(dim))
             yield equation, loops, index
+
+
+def _cells(box: Sequence[Integers]) -> tuple[Integers, ...]:
+    """As `np.ix_`, without its checks, which take most of its time."""
+    return tuple(at.reshape(-1, *[1] * (len(box) - 1 - axis)) for axis, at in enumerate(box))
 
 
 def declare(item: tree.Variable, scope: Scope, place: Home) -> Member:

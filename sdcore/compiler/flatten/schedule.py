@@ -1,5 +1,6 @@
 """Putting equations in order. Whole variables are sorted; only cyclic groups go by element."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -64,10 +65,13 @@ def _ready(expr: ir.Expr, axes: Sequence[Axis], done: dict[Variable, Mask]) -> A
         inner = _ready(expr.args[0], [*expr.axes, *axes], done)
         return inner if inner is True else inner.all(axis=tuple(range(len(expr.axes))))
     parts = [_ready(arg, axes, done) for arg in expr.args]
-    conditional = isinstance(expr, ir.Op) and expr.name == "if"
+    waiting = any(part is not True for part in parts)
+    conditional = waiting and isinstance(expr, ir.Op) and expr.name == "if"
     if conditional and (condition := evaluate.fixed(expr.args[0], axes)) is not None:
         return np.where(condition, parts[1], parts[2])
-    if isinstance(expr, ir.Ref | ir.Gather) and expr.variable in done:
+    if isinstance(expr, ir.Ref) and expr.variable in done:
+        return done[expr.variable][expr.index.grid(axes)]
+    if isinstance(expr, ir.Gather) and expr.variable in done:
         parts.append(done[expr.variable][_touched(expr, axes)].all(axis=-1))
     ready: Any = True
     for part in parts:
@@ -93,27 +97,39 @@ def _by_element(equations: Sequence[Equation], initial: bool) -> list[Slice]:
     left = {equation: ir.count(equation.axes) for equation in equations}
     for equation in equations:
         done[equation.variable][equation.elements()] = False
+    readers: dict[Variable, list[Equation]] = defaultdict(list)
+    for equation in equations:
+        for node in equation.reads:
+            readers[node.variable].append(equation)
     slices: list[Slice] = []
     windows: dict[Equation, Slice] = {}
+    hopeful = set(left)  # those that have more to read than when they were last tried
     while left:
         before, narrowed = len(slices), bool(windows)
         for equation in list(left):
+            if equation not in hopeful:
+                continue
+            hopeful.remove(equation)
             window = windows.get(equation)
             part, positions = window or (equation, tuple(map(np.arange, equation.shape)))
             elements = part.elements()
             ready = np.asarray(~done[part.variable][elements] & _ready(part.value, part.axes, done))
+            if not ready.any():
+                continue
+            hopeful.update(readers[equation.variable])
             for box in build.boxes(ready):
                 slices.append((equation, tuple(map(np.take, positions, box))))
             done[equation.variable][elements[ready]] = True
             left[equation] -= int(ready.sum())
             if not left[equation]:
                 del left[equation]
-            elif ready.any() and part is equation and max(equation.shape) > 2 * WINDOW:
+            elif part is equation and max(equation.shape) > 2 * WINDOW:
                 windows[equation] = _window(*slices[-1])
         if len(slices) == before:
             if not narrowed:
                 raise _loop(list(left), done, initial)
             windows.clear()
+            hopeful.update(left)
     return slices
 
 
