@@ -51,19 +51,23 @@ def against_c(name, runs):
     )
 
 
-def everything_swept(runs=1000):
-    """Every constant varies and every output is kept, so nothing can be pruned or hoisted."""
-    model = sdcore.load(WORK["world3"].path)
-    controls = {control.name for control in model.flat.controls}
-    spread = np.random.default_rng(0).uniform
-    params = {
-        name: float(value) * spread(0.99, 1.01, runs)
-        for name, value in model.run().items()
-        if not value.dims and name not in controls
-    }
-    ours = best(lambda: model.ensemble(params, threads=1), 15) / runs
-    label = f"world3, {len(params)} constants swept, all outputs, against SDEverywhere's three"
-    show(label, ours, sdeverywhere_seconds_per_run("world3"))
+def everything_kept(runs=1000):
+    """The peer keeps the outputs that move, but for the few whose names it cannot take."""
+    work = WORK["world3"]
+    model, values = sdcore.load(work.path), work.values(runs)
+    moving = [name for name, value in model.run().items() if np.ptp(value.values)]
+    plain = [name for name in moving if name.replace(" ", "").isalnum()]
+    peer = sdeverywhere("world3-all", work._replace(outputs=plain))
+
+    def peer_sweep():
+        for value, results in zip(values, np.empty((runs, *peer(values[0]).shape)), strict=True):
+            peer(value, results)
+
+    ours = best(lambda: model.ensemble({work.parameter: values}, threads=1), 15) / runs
+    show("world3, all outputs, against SDEverywhere", ours, best(peer_sweep) / runs)
+    cells = runs * len(moving) * len(model.run().time)
+    filling = best(lambda: np.empty(cells).fill(1)) / runs
+    show("world3, all outputs, against filling as much new memory", ours, filling)
 
 
 def memory():
@@ -145,7 +149,7 @@ def command_line():
 
 def main():
     warnings.simplefilter("ignore")
-    for part in (memory, sweeps, everything_swept, published_models, command_line):
+    for part in (memory, sweeps, everything_kept, published_models, command_line):
         part()
 
 

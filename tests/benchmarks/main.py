@@ -8,6 +8,7 @@ from sdcore.engines.native import jit
 
 PARTS = [
     "engine",
+    "arrays",
     "first_run",
     "waiting",
     "experiments",
