@@ -8,8 +8,9 @@ from typing import Any
 
 from sdcore import ir
 from sdcore.engines.native.assembler import Function, Module, Value
+from sdcore.engines.native.expressions import Stores
 from sdcore.engines.native.layout import ENTRY, Layout, Slot
-from sdcore.engines.native.statements import Body, Stores
+from sdcore.engines.native.statements import Body
 from sdcore.engines.storage import CACHE_LINE
 from sdcore.ir import Statement
 from sdcore.ir.program import Input, Program

@@ -1,70 +1,17 @@
-"""Statements and expressions as the body of one LLVM function."""
+"""Statements as the body of one LLVM function."""
 
-import math
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from functools import partial, reduce
-from typing import Any
-
-import numpy as np
+from collections.abc import Iterable
+from functools import partial
 
 from sdcore import ir
-from sdcore.engines.native import elementary, lookups, operations, spreading
-from sdcore.engines.native.assembler import Function, Module, Value
-from sdcore.engines.native.layout import Layout, Slot
-from sdcore.engines.native.loops import Loops, Offset
+from sdcore.engines.native import spreading
+from sdcore.engines.native.assembler import Value
+from sdcore.engines.native.expressions import Expressions, Number
+from sdcore.engines.native.layout import Slot
 from sdcore.ir import Equation, Expr, Statement, Variable
-from sdcore.ir.primitives import PRIMITIVES
-from sdcore.ir.program import Program
-
-UNROLLED_NODES = 64  # a loop is written out if that takes no more nodes than this
-SKIPPED_COST = 12  # a branch of a conditional that costs this much is jumped over when unused
-IDENTITIES = {"+": -0.0, "*": 1.0, "min": math.inf, "max": -math.inf}
-
-Number = Value | float
 
 
-class Stores:
-    """Remembers where variables are stored, to strike out the stores that nothing loads."""
-
-    def __init__(self, kept: Iterable[Variable]) -> None:
-        self.loaded = set(kept)
-        self.lines: list[tuple[Variable, Function, slice]] = []
-
-    def strike_unread(self) -> None:
-        for variable, function, lines in self.lines:
-            if variable not in self.loaded:
-                function.lines[lines] = [""] * (lines.stop - lines.start)
-
-
-class Body:
-    """Every part of a kernel has the same parameters, so that parts can be split anywhere."""
-
-    PARAMETERS = ("ptr", "ptr", "i64", "i64", "ptr", "i1")
-
-    def __init__(
-        self, module: Module, program: Program, layout: Layout, stores: Stores, tuned: bool
-    ) -> None:
-        self.program, self.layout, self.stores, self.tuned = program, layout, stores, tuned
-        kinds = [(kind, False) for kind in self.PARAMETERS]
-        self.code = code = Function(module, f"part{len(module.functions)}", kinds)
-        self.work, self.frame, self.run, self.step, self.row, self.last = code.parameters
-        self.numbers, integers, self.segments, self.directory = (
-            code.load(self.frame, slot, "ptr")
-            for slot in (Slot.NUMBERS, Slot.INTEGERS, Slot.SEGMENTS, Slot.DIRECTORY)
-        )
-        self.stride = self.row_stride = code.load(self.frame, Slot.STRIDE, "i64")
-        if layout.streams:
-            streaming = code.load(self.frame, Slot.STREAMING, "i64") > 0
-            self.row_stride = code.select(streaming, layout.lanes, self.stride)
-        limits = {axis: partial(self.limit, axis) for axis in program.limits}
-        self.loops = Loops(code, layout.integers, integers, UNROLLED_NODES if tuned else 0, limits)
-        self.held: dict[Variable, dict[Offset, Number]] = {}  # values still in registers
-        # Where each ring is pushed to, and read at a lag that a variable holds.
-        self.slots: dict[Variable | None, dict[Variable, Value]] = {}
-        self.wide = layout.lanes > 1
-        self.wanted: Value | None = None  # as bits, the lanes that take the present branch
-
+class Body(Expressions):
     def statements(self, statements: Iterable[Statement]) -> None:
         for statement in statements:
             self.statement(statement)
@@ -75,11 +22,7 @@ class Body:
             self.repeat(statement, written)
             return
         if isinstance(statement, ir.When):
-            slots = {lag: {**rings} for lag, rings in self.slots.items()}
-            test, work = self.truth(statement.test), partial(self.statements, statement.body)
-            self.where(self.code.bits(test), work) if test.wide else self.code.branch(test, work)
-            self.slots = slots
-            self.forget(written)
+            self.when(statement, written)
             return
         spread, cost = None, ir.cost(statement)
         if isinstance(statement, Equation):
@@ -91,28 +34,6 @@ class Body:
             axes, inner = (statement.axis,), lambda _: self.statements(statement.body)
         with self.lanes_of(spread):
             self.loops.over(axes, cost, inner, None, spread, lambda: self.forget(written))
-
-    def limit(self, axis: ir.Axis) -> Value:
-        """The most positions that any run needs. If that is NaN, it is all."""
-        code, (variable, first) = self.code, self.program.limits[axis]
-        pointer, start, width = self.storage(variable)
-        counts = (code.load(pointer, start + lane) for lane in range(width))
-        most = reduce(partial(operations.apply, code, "max"), counts) - float(first)
-        return operations.whole(code.select(most < axis.size, most, axis.size), 1, axis.size)
-
-    @contextmanager
-    def lanes_of(self, spread: spreading.Spread | None) -> Iterator[None]:
-        """Within this, the lanes are those of a spread loop, if there is one."""
-        module = self.code.module
-        before = module.lanes, self.wanted
-        if spread:
-            module.lanes, self.wanted = spread.lanes, None
-        yield
-        module.lanes, self.wanted = before
-
-    def may_spread(self, cost: int) -> bool:
-        lanes_free = self.code.module.vector > 1 and self.loops.spread is None
-        return self.tuned and lanes_free and cost > UNROLLED_NODES
 
     def has_runs(self, variable: Variable) -> bool:
         """Whether its lanes are runs."""
@@ -128,16 +49,20 @@ class Body:
         self.code.repeat([], round_)
         self.forget(written)
 
+    def when(self, guard: ir.When, written: Iterable[Variable]) -> None:
+        slots = {lag: {**rings} for lag, rings in self.slots.items()}
+        test, work = self.truth(guard.test), partial(self.statements, guard.body)
+        if test.wide:
+            self.where(self.code.bits(test), work)
+        else:
+            self.code.branch(test, work)
+        self.slots = slots
+        self.forget(written)
+
     def forget(self, variables: Iterable[Variable]) -> None:
         for variable in variables:
             self.held.pop(variable, None)
             self.slots.pop(variable, None)
-
-    def ring(self, variable: Variable) -> tuple[Value, Value]:
-        """A ring's storage, and its last slot."""
-        slot = Slot.RINGS + 2 * self.program.rings.index(variable)
-        start, last = (self.code.load(self.frame, at, "i64") for at in (slot, slot + 1))
-        return self.code.offset(self.work, start), last
 
     def find_slots(self, equation: Equation) -> None:
         """Work out once, ahead of its loops and branches, the slots that all its elements share."""
@@ -186,35 +111,6 @@ class Body:
             else:
                 self.forget([variable])
 
-    def storage(self, variable: Variable) -> tuple[Value, int, int]:
-        """A variable's pointer, offset and width."""
-        if variable.values is not None:
-            return self.numbers, self.layout.numbers.add(variable.values), 1
-        self.stores.loaded.add(variable)
-        return self.work, self.layout.offsets[variable], self.layout.width(variable)
-
-    def read(self, ref: ir.Ref) -> Number:
-        if self.loops.spread and ref.variable.values is not None:
-            ref = spreading.lined_up(ref, self.loops.joined)
-        variable = ref.variable
-        if self.loops.is_fixed(ref.index):
-            at = self.loops.offset(ref.index)
-            if variable.values is not None:
-                return float(variable.values[at])  # type: ignore[index]
-            if (held := self.held.get(variable, {}).get(at)) is not None:
-                return held
-        pointer, start, width = self.storage(variable)
-        return self.loops.load(pointer, ref.index, width, start)
-
-    def pick(self, pointer: Value, element: Value, width: int) -> Value:
-        """Load an element that may differ from lane to lane."""
-        code = self.code
-        if not element.wide:
-            return code.load(pointer, element * width, wide=width > 1)
-        return code.by_lane(
-            True, lambda lane: code.load(pointer, element.lane(lane) * width + lane % width)
-        )
-
     def scatter(self, equation: Equation, move: Expr, value: Number) -> None:
         """Set, or add to, an element that may differ from lane to lane."""
         code, (pointer, element, width) = (
@@ -228,156 +124,3 @@ class Body:
         for at, new in cells:
             new = code.load(pointer, at, wide=new.wide) + new if equation.role == "add" else new
             code.store(new, pointer, at)
-
-    def is_wide(self, expr: Expr) -> bool:
-        if self.loops.spread:
-            return self.loops.spread in ir.free_axes(expr)
-        return self.wide and any(
-            isinstance(node, ir.Draw)
-            or (
-                isinstance(node, ir.Ref | ir.Gather | ir.Past) and node.variable in self.layout.wide
-            )
-            for node in ir.walk(expr)
-        )
-
-    def value(self, expr: Expr) -> Number:
-        code = self.code
-        match expr:
-            case ir.Ref():
-                return self.read(expr)
-            case ir.Const():
-                return expr.value
-            case ir.Op("if"):
-                return self.conditional(expr)
-            case ir.Op() if PRIMITIVES[expr.name].truth:
-                return code.select(self.truth(expr), 1.0, 0.0)
-            case ir.Op():
-                args = [self.value(arg) for arg in expr.args]
-                if self.wanted and expr.name in operations.OWN and self.is_wide(expr.args[0]):
-                    args[0] = code.select(code.mask(self.wanted), args[0], elementary.USUAL)
-                return operations.apply(code, expr.name, *args)
-            case ir.Step():
-                return self.step.cast("sitofp", "double")
-            case ir.Reduce():
-                return self.reduce(expr)
-            case ir.Draw():
-                keys = code.load(
-                    code.load(self.frame, Slot.KEYS, "ptr"), self.run, "i64", self.wide
-                )
-                return operations.draw(keys, expr.stream, self.loops.element(expr.index), self.step)
-        assert isinstance(expr, ir.Lookup | ir.Past | ir.Gather)
-        if isinstance(expr, ir.Lookup):
-            return self.lookup(expr)
-        lag, width = expr.args[0], self.layout.width(expr.variable)
-        if type(lag) is ir.Ref and (slot := self.slots.get(lag.variable, {}).get(expr.variable)):
-            return self.loops.load(slot, expr.index, width)
-        return self.pick(*self.place(expr.variable, expr.index, lag))
-
-    def place(self, variable: Variable, index: ir.Index, move: Expr) -> tuple[Value, Value, int]:
-        """The pointer, element and width of a computed reference, or of a ring's past."""
-        code = self.code
-        argument, element = code.coerce(self.value(move)), self.loops.element(index)
-        if variable.kind == "ring":
-            pointer, last = self.ring(variable)
-            lag = operations.whole(argument, 0, (last + 1).cast("sitofp", "double"))
-            element += ((self.step - lag) & last) * variable.size
-            return pointer, element, self.layout.width(variable)
-        pointer, start, width = self.storage(variable)
-        moved = element.cast("sitofp", "double") + argument
-        return code.offset(pointer, start), operations.whole(moved, 0, variable.size - 1), width
-
-    def lookup(self, expr: ir.Lookup) -> Value:
-        """Each round of the open loops has a cache of its own."""
-        table = self.loops.element(expr.index, self.program.tables[expr.variable, expr.mode])
-        x = self.code.coerce(self.value(expr.args[0]), wide=table.wide)
-        number, count = self.loops.visit(ir.free_axes(expr))
-        start = self.layout.reserve(lookups.CACHE * count, x.width)
-        cache = self.code.offset(self.work, number * (lookups.CACHE * x.width) + start)
-        return lookups.lookup(cache, self.segments, self.directory, table, x)
-
-    def reduce(self, expr: ir.Reduce) -> Value:
-        code, loops, (term,), cost = self.code, self.loops, expr.args, ir.cost(expr)
-        identity, wide, spread = IDENTITIES[expr.name], self.is_wide(term), None
-        if self.may_spread(cost) and not wide:
-            spread = spreading.of_reduction(expr, code.module.vector)
-
-        def combine(total: Number, value: Number) -> Value:
-            return operations.apply(code, expr.name, total, value)
-
-        def in_order(total: Number, terms: Value) -> Value:
-            for lane in range(code.module.lanes):
-                total = combine(total, terms.lane(lane))
-            return code.coerce(total)
-
-        def add(total: Value) -> Value:
-            value = self.value(term)
-            if spread and loops.new:
-                value = code.select(loops.new, value, identity)
-            return in_order(total, code.coerce(value)) if ordered else combine(total, value)
-
-        ordered, loose = spread and expr.ordered, spread and not expr.ordered
-        with self.lanes_of(spread):
-            start = code.coerce(identity, wide=wide or bool(loose))
-            total: Value = loops.over(expr.axes, cost, add, start, spread)
-            return in_order(identity, total) if loose else total
-
-    def truth(self, expr: Expr) -> Value:
-        match expr:
-            case ir.Op("and", (a, b)):
-                return self.truth(a) & self.truth(b)
-            case ir.Op("or", (a, b)):
-                return self.truth(a) | self.truth(b)
-            case ir.Op("not", (a,)):
-                return ~self.truth(a)
-            case ir.Op(name, (a, b)) if PRIMITIVES[name].truth:
-                return self.code.binary(name, self.value(a), self.value(b))
-        return self.code.binary("!=", self.value(expr), 0.0)
-
-    def conditional(self, expr: ir.Op) -> Number:
-        code, (test, *arms) = self.code, expr.args
-        if all(type(arm) is ir.Const for arm in arms) and repr(arms[0]) == repr(arms[1]):
-            return self.value(arms[0])  # a policy that changes nothing yet
-        costly = [_weight(arm) >= SKIPPED_COST for arm in arms]
-        condition = self.truth(test)
-        if not any(costly):
-            return code.select(condition, *[self.value(arm) for arm in arms])
-        wide = self.is_wide(expr)
-
-        def arm(number: int) -> Callable[[], Value]:
-            return lambda: code.coerce(self.value(arms[number]), wide=wide)
-
-        if not condition.wide:
-            return code.branch(condition, arm(0), arm(1))
-        # A mask crosses a branch more cheaply as bits. Lanes that are not wanted may get anything.
-        bits = code.bits(condition)
-        first, second = (1, 0) if costly[0] and not costly[1] else (0, 1)
-        taken = (bits, bits ^ (2**condition.width - 1))
-        nothing = partial(code.coerce, np.nan, wide=wide)
-        other = self.where(taken[first], arm(first), nothing) if costly[first] else arm(first)()
-
-        def mixed() -> Value:
-            own = arm(second)()
-            return code.select(code.mask(taken[second]), own, other)
-
-        return self.where(taken[second], mixed, lambda: other)
-
-    def where(
-        self, lanes: Value, work: Callable[[], Any], otherwise: Callable[[], Any] = lambda: None
-    ) -> Any:
-        """Do work for some lanes, given as bits, unless none of them has come this far."""
-        outer = self.wanted
-        self.wanted = lanes = lanes & outer if outer else lanes
-        result = self.code.branch(lanes > 0, work, otherwise)
-        self.wanted = outer
-        return result
-
-
-def _weight(expr: Expr, enough: int = SKIPPED_COST) -> int:
-    """Roughly the cycles that an expression takes, counted until there are enough."""
-    if isinstance(expr, ir.Op):
-        total = {"/": 4, "sqrt": 6}.get(expr.name, 1) if PRIMITIVES[expr.name].exact else 20
-    else:
-        total = 0 if isinstance(expr, ir.Ref | ir.Const | ir.Step) else SKIPPED_COST
-    for arg in expr.args:
-        total += _weight(arg, enough - total) if total < enough else 0
-    return total
