@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import heapq
 import itertools
+import math
 from collections import ChainMap, deque
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -166,8 +167,14 @@ class Gains:
             change = self.pass_on(cause, change, effect)
         return np.sign(change[element])
 
-    def pass_on(self, cause: Variable, change: Floats, effect: Variable) -> Floats:
-        """The first response of each element, so that a smooth's own feedback does not count."""
+    def pass_on(
+        self, cause: Variable, change: Floats, effect: Variable, effort: float = math.inf
+    ) -> Floats:
+        """The first response of each element, so that a smooth's own feedback does not count.
+
+        A change moves one stage of a delay in each round. Past the rounds that the equations need
+        anyway, it is followed until `effort` values have been worked out.
+        """
         equations = self.equations[effect]
         responses = {e.variable: np.zeros((e.variable.size, len(self.times))) for e in equations}
         changes = responses | {cause: change}
@@ -175,8 +182,9 @@ class Gains:
         for target in (t for t in self.overridden if t.variable in free):
             free[target.variable][list(target.offsets)] = False
         spread = True
-        while spread:
-            spread = False
+        rounds = len(equations) + effort / max(1, sum(own.size for own in responses.values()))
+        while spread and rounds > 0:
+            spread, rounds = False, rounds - 1
             for equation in equations:
                 cells = equation.elements()
                 before = responses[equation.variable][cells]

@@ -13,6 +13,7 @@ from sdcore.support.arrays import Floats
 
 Pair = tuple[str, str]  # the names of a cause and of its effect
 Timing = Literal["prompt", "delayed", "initial"]
+EFFORT = 2e7  # for one link, so that a delay of many thousand steps cannot hold up a diagram
 
 
 def signs(job: Job, pairs: Collection[Pair]) -> Mapping[Pair, int]:
@@ -23,7 +24,9 @@ def signs(job: Job, pairs: Collection[Pair]) -> Mapping[Pair, int]:
     found = {}
     for cause, effect in pairs:
         rises = _rises(known[cause].size, len(gains.times))
-        response = np.array([gains.pass_on(known[cause], rise, known[effect]) for rise in rises])
+        response = np.array(
+            [gains.pass_on(known[cause], rise, known[effect], EFFORT) for rise in rises]
+        )
         found[cause, effect] = int((response > 0).any()) - int((response < 0).any())
     return found
 

@@ -275,3 +275,11 @@ def test_a_stock_with_a_trait_keeps_its_pipes(trait, drain):
 def test_a_drawing_with_no_loop_to_light_says_so():
     with pytest.warns(UserWarning, match="shows no link of a loop"):
         diagram(sdcore.parse(GROWTH + "aux y = s\naux z = y"), around="z", depth=1, loops=1)
+
+
+def test_a_delay_of_very_many_steps_does_not_hold_up_the_signs():
+    model = sdcore.parse(
+        "time = 0 to 100 step 0.01\naux news = time\naux doubt = -news\n"
+        "aux heard = delay_information(news, 99, 0)"
+    )
+    assert "\N{MINUS SIGN}" in sdcore.diagram(model).svg
