@@ -157,7 +157,7 @@ class Gains:
         for number, variable in enumerate(wanted):
             series = outcome.values(number)[: len(grid.saves), :, 0].T
             self.values[variable] += np.where(np.isnan(series), NA, series)
-        self.curves = settings.tables_under(job.flat, job.settings)
+        self.curves = settings.tables_under(job.flat, job.in_force)
         self.times, self.steps = grid.times, grid.saves.astype(float)
 
     def sign(self, path: Path, element: int) -> Floats:

@@ -144,3 +144,17 @@ stock trees
     init 10
     rate delay_n(0.1 * trees, 30, 1, 12)""")
     assert model.loops("trees")[0].polarity == "reinforcing"
+
+
+def test_a_table_from_params_decides_a_loops_polarity_under_a_scenario():
+    model = sdcore.parse("""
+        time = 0 to 4
+        table effect = (0, 0), (100, 10)
+        stock x
+            init 10
+            rate effect(x)
+        scenario more
+            effect = 2 * effect from 1
+    """)
+    (loop,) = model.loops("x", params={"effect": [(0, 0), (100, -10)]}, scenario="more")
+    assert loop.polarity == "balancing"
