@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -18,7 +18,7 @@ from sdcore.support.deferred import xr
 
 Columns = Sequence[tuple[str, Floats | Dates]]
 SEPARATORS = {".csv": ",", ".tab": "\t", ".tsv": "\t"}
-CELLS_AT_ONCE = 2**18
+CELLS_AT_ONCE, BAND_ROWS = 2**18, 128
 SLASH = "\N{DIVISION SLASH}"
 
 
@@ -33,9 +33,7 @@ def print_table(columns: Columns, stream: TextIO, separator: str = ",") -> None:
     csv.writer(stream, delimiter=separator, lineterminator="\n").writerow(header)
     dates = [_spelled(values) for _, values in columns if values.dtype.kind == "M"]
     columns = [(name, values) for name, values in columns if values.dtype.kind != "M"]
-    rows = max(1, CELLS_AT_ONCE // len(columns))
-    for first in range(0, len(columns[0][1]), rows):
-        block = np.column_stack([values[first : first + rows] for _, values in columns])
+    for first, block in _blocks([values for _, values in columns]):
         # JSON has the same numbers, and its writer is ten times as fast as Python's.
         cells: Any = block
         if (infinite := np.isinf(block)).any():  # which JSON lacks
@@ -44,12 +42,23 @@ def print_table(columns: Columns, stream: TextIO, separator: str = ",") -> None:
             cells = cells.tolist()
         text = orjson.dumps(cells, option=orjson.OPT_SERIALIZE_NUMPY).replace(b"],[", b"\n")
         commas = bytes.maketrans(b",", separator.encode())
-        lines = text.replace(b"null", b"").translate(commas, b'[]"').decode()
+        text = text.replace(b"null", b"") if np.isnan(block).any() else text
+        lines = text.translate(commas, b'[]"').decode()
         for own in dates:
             parts = (line.partition(separator) for line in lines.split("\n"))
-            pairs = zip(parts, own[first : first + rows], strict=True)
+            pairs = zip(parts, own[first : first + len(block)], strict=True)
             lines = "\n".join(f"{a}{separator}{date}{b}{c}" for (a, b, c), date in pairs)
         stream.write(lines + "\n")
+
+
+def _blocks(columns: Sequence[Any]) -> Iterator[tuple[int, Floats]]:
+    """A few rows at a time, with the number of the first. Each column is visited seldom."""
+    rows = max(1, CELLS_AT_ONCE // len(columns))
+    band = max(rows, BAND_ROWS)
+    for top in range(0, len(columns[0]), band):
+        cells = np.array([values[top : top + band] for values in columns]).T
+        for first in range(0, len(cells), rows):
+            yield top + first, np.ascontiguousarray(cells[first : first + rows])
 
 
 def _spelled(dates: Any) -> list[str]:

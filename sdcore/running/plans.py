@@ -32,7 +32,8 @@ LIGHT_SCALARS, LIGHT_ELEMENTS = 100, 4000
 TINY_NODES, MANY_RUNS = 500, 64
 STORE_COST = 30  # in nodes, of a result that goes all the way to memory
 QUICKLY_TUNED = 12_000  # nodes, which take about half a second
-TUNING_PAYS = 15_000  # evaluations of each node after which the slower compile is won back
+TUNING_PAYS = 15_000  # evaluations of each node, if much more work is likely to follow
+FIRST_CALLS, PATIENCE = 3, 20  # these single runs must win the slower compile back by themselves
 
 
 @dataclass
@@ -159,7 +160,7 @@ class Plan:
         make = partial(specialise, self.flat, request)
         self.program, self.shelf = structure.shelf.fetch(request, make)
         self._kernels: dict[object, Kernel] = {}
-        self._work = 0.0
+        self._work, self._calls = 0.0, 0
         self._lock = threading.Lock()
 
     def kernel(self, engine: str, runs: int, steps: float) -> Kernel:
@@ -179,7 +180,9 @@ class Plan:
             self._work += self.program.step_cost * steps * -(-runs // lanes)
             # A trial sweep is usually followed by a large one, which should not compile again.
             eager = runs > 1 and self.program.nodes < QUICKLY_TUNED
-            choice = (lanes, eager or self._work > TUNING_PAYS * self.program.nodes)
+            self._calls += 1
+            patience = self._patience if runs == 1 and self._calls <= FIRST_CALLS else 1
+            choice = (lanes, eager or self._work > patience * TUNING_PAYS * self.program.nodes)
             if choice not in self._kernels:
                 self._kernels[choice] = NativeKernel(self.program, *choice, self.shelf)
             return self._kernels[choice]
@@ -189,6 +192,13 @@ class Plan:
         """Whether the program takes random numbers."""
         nodes = (node for equation in self.program.equations for node in ir.walk(equation.value))
         return bool(self.program.varying) and any(isinstance(node, ir.Draw) for node in nodes)
+
+    @cached_property
+    def _patience(self) -> float:
+        """Less, if loops with limits could make a step far dearer than its estimate."""
+        program = self.program
+        most = sum(map(ir.cost, program.evaluate + program.advance)) if program.limits else 0
+        return max(1, PATIENCE * program.step_cost / max(most, program.step_cost))
 
     @cached_property
     def breadth(self) -> float:
