@@ -85,7 +85,8 @@ Q_LEARNING = Presentation(
     (PAYOFF, DISTANCE, PATH),
     "A learner moves one unit of resource at a time among three activities, and remembers what "
     "each move from each place has earned. Press Run. You can pause, move a slider and continue: "
-    "the change applies from that period, and what has been learned stays.",
+    "the change applies from that period, and what has been learned stays. A new grid size or "
+    "delay starts a new run.",
     shares=["exponent_1", "exponent_2"],
 )
 PERIODS = 600  # of the published run

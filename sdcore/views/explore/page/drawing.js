@@ -51,7 +51,7 @@ export function overTime({ run, baseline, fan, focus, marks, stop }, width, heig
   const size = Math.max(-levels[0], levels.at(-1)), labels = levels.map((level) => format(level, 13, size));
   const left = 8 + LETTER * Math.max(4, ...labels.map((label) => label.length));
   const right = width - RIGHT, bottom = height - BOTTOM, rows = Math.min(marks.length, MARK_ROWS);
-  const top = TOP + MARK_LINE * rows, dense = run.time.length > right - left || run.lines.length > 3;
+  const top = TOP + MARK_LINE * rows, dense = run.time.length > 2 * (right - left) || run.lines.length > 3;
   const [first, last] = extent([...runs.map(along), edges.length ? along(fan) : [], stop ? [stop] : []]);
   const x = scale(first, last, left, right), y = scale(levels[0], levels.at(-1), bottom, top);
   const count = Math.max(3, Math.floor((right - left) / 58));
@@ -69,10 +69,10 @@ export function overTime({ run, baseline, fan, focus, marks, stop }, width, heig
     return shape("path", { class: "fan", fill: colour(focus), d });
   };
   const mark = ([time, words], at) => {
-    const late = x(time) > (left + right) / 2, row = TOP + 5 + MARK_LINE * (at % rows);
+    const start = Math.max(0, Math.min(x(time) + 4, width - 0.85 * LETTER * words.length)), row = TOP + 5 + MARK_LINE * (at % rows);
     return [
       shape("path", { class: "mark", d: `M${x(time)},${row - 9}V${bottom}` }),
-      text(x(time) + (late ? -4 : 4), row, late ? "end" : "start", words, { class: "change" }),
+      text(start, row, "start", words, { class: "change" }),
     ];
   };
   const shapes = [
