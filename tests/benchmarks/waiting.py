@@ -34,6 +34,21 @@ for name, value in chosen:
 assert len(chosen) == 12
 print(time.process_time() - began)
 """
+SLIDER = """
+import sys, time
+from sdcore.cli import explore
+from sdcore.views.explore.panel import Ask
+def measure(load):
+    panel = load()
+    charts = [chart.name for chart in panel.charts]
+    panel.run(Ask({}, charts))
+    slider = next(own[0] for own in panel.sliders.values() if own[0].value % 1)
+    began = time.process_time()
+    panel.run(Ask({slider.name: 1.01 * slider.value}, charts))
+    sys.exit(print(time.process_time() - began))
+explore.Session = measure
+explore.command([sys.argv[1], "--no-browser"])
+"""
 ELEMENTS = """
 import json, sdcore, sys, time
 def seconds(size, call):
@@ -91,10 +106,9 @@ def frida():
 
 
 def overrides():
-    show(
-        "FeliX, twelve calls that each set another constant",
-        *both(OVERRIDES, case(LARGE["FeliX"])[0]),
-    )
+    path, _ = case(LARGE["FeliX"])
+    show("FeliX, twelve calls that each set another constant", *both(OVERRIDES, path))
+    show("FeliX, a slider's first move", *both(SLIDER, path))
 
 
 def elements():
