@@ -5,7 +5,8 @@ as HDF5 datasets that are linked both ways with their dimensions' scales.
 """
 
 from collections import defaultdict
-from typing import IO, Any
+from io import BytesIO
+from typing import Any
 
 import h5py
 import numpy as np
@@ -28,7 +29,7 @@ def is_plain(data: xr.Dataset) -> bool:
     )
 
 
-def write(data: xr.Dataset, stream: IO[bytes]) -> None:
+def write(data: xr.Dataset, stream: BytesIO) -> None:
     data.drop_vars(list(data.data_vars)).to_netcdf(stream, engine="h5netcdf")
     # The attribute that names further coordinates is a list of words.
     further = {str(n): set(c.dims) for n, c in data.coords.items() if n not in data.dims}

@@ -43,8 +43,8 @@ def alike(folder: Path, name: str) -> Path:
     return next((e for e in sorted(folder.iterdir()) if fold(e.name) == fold(name)), exact)
 
 
-_asked: list[Callable[..., Any]] = [digest, size, matches, alike]
-QUESTIONS = {each.__name__: each for each in (*_asked, Path.is_file, Path.is_dir, Path.resolve)}
+_asked: list[Any] = [digest, size, matches, alike, Path.is_file, Path.is_dir, Path.resolve]
+QUESTIONS = {each.__name__: each for each in _asked}
 
 
 @dataclass

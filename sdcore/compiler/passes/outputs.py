@@ -64,7 +64,7 @@ def plan(
         if variable in known:
             values = known[variable]
             spoilt = abs(values) > spoiling.HUGE if variable in shown.exposed else values == NA
-            if (flags := shown.flags.get(variable)) in known:  # as if the run had worked them out
+            if (flags := shown.flags.get(variable)) and flags in known:  # as a run would have them
                 spoilt = (known[flags] != 0) | (values == NA)
             values = values if request.raw else np.where(spoilt, np.nan, values)
             if not request.dense:

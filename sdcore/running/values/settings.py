@@ -217,7 +217,7 @@ def _effective(flat: Flat, setting: Setting) -> Setting:
             raise ValueError("a table takes points, such as [(0, 0), (1, 1)]")
         return setting
     if series or target.elements is not None:
-        roles = ("value",) if series else ("value", "init")
+        roles: tuple[ir.Role, ...] = ("value",) if series else ("value", "init")
         if not flat.written(variable, roles).take(target.offsets).any():
             raise ValueError("it takes a number, not a series" if series else "it has no equation")
     if variable in flat.looked_up and not isinstance(values, tuple):
