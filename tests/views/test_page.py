@@ -114,3 +114,12 @@ def test_a_page_without_equations_holds_none(published, tmp_path):
     published(MODEL, equations=False)
     held = str(unpacked(tmp_path / "page.html"))
     assert [text for text in ("sum(sales)", "price / 2", "<svg") if text in held] == []
+
+
+@pytest.mark.parametrize(("most", "signed"), [(99, True), (3, False)])
+def test_only_a_huge_model_goes_without_signs(published, tmp_path, monkeypatch, most, signed):
+    monkeypatch.setattr(page, "SIGNED", most)
+    published(MODEL)
+    assert (
+        ">+<" in unpacked(tmp_path / "page.html")["structure"]["group"]["Whole model"]
+    ) == signed

@@ -159,10 +159,10 @@ class ModelPanel:
             if math.isfinite(value)
         )
 
-    def draw(self, views: Sequence[View]) -> list[str]:
+    def draw(self, views: Sequence[View], *, signs: bool = True) -> list[str]:
         job = prepare(self.model.structure, self.params, [], self.options, np.arange(1))
         flat = self.model.flat
-        return [svg.draw(view, flat) for view in marks.marked(views, flat, job)]
+        return [svg.draw(view, flat) for view in marks.marked(views, flat, job if signs else None)]
 
     def sum(self, ticked: Sequence[str]) -> Scenario:
         """They are made in the order of their list. What --set gives is not discarded."""

@@ -31,6 +31,7 @@ ALLOWED = {"script-src": "'wasm-unsafe-eval'", "worker-src": "blob:"}
 PARAMETERS = 150  # that get sliders by default
 # Up to these, any variable can be charted. Every run stores them all.
 VARIABLES, VALUES = 500, 1_000_000
+SIGNED = 10_000  # elements in a model, past which the signs of all its links would take minutes
 
 
 def page(
@@ -169,7 +170,8 @@ def _structure(panel: ModelPanel) -> Json:
     if not views:
         laid_out = [atlas.choose(group=title) for title in atlas.drawable] or [atlas.choose()]
         views = {view.title: view for view in laid_out}
-    drawn = dict(zip(views, panel.draw(list(views.values())), strict=True))
+    signs = sum(variable.size for variable in atlas.network.variables) <= SIGNED
+    drawn = dict(zip(views, panel.draw(list(views.values()), signs=signs), strict=True))
     entries = [panel.entry(variable.name) for variable in panel.model.flat.public.values()]
     return {
         "view": drawn if atlas.views else {},
