@@ -80,7 +80,7 @@ def page(
     }
     content = _packed("model-data", data)
     content += _packed("structure-data", structure) if structure else ""
-    text = assemble(HERE / "embedded.js", ALLOWED, described["title"], content)
+    text = assemble(HERE / "embedded.js", ALLOWED, panel.presentation.title, content)
     return text, replace(made, left_out=left_out)
 
 
