@@ -27,6 +27,14 @@ def test_counts(call):
     assert np.array_equal(model.run(run=7, engine="numpy")["x"], draws[7])
 
 
+@pytest.mark.parametrize(("call", "mean"), [("poisson(1e15)", 1e15), ("binomial(1e15, 2e-14)", 20)])
+def test_huge_numbers_keep_their_spread(call, mean, engine):
+    model = sdcore.parse(f"time = 1 to 100\naux x = {call}")
+    draws = model.ensemble(outputs="x", runs=2000, engine=engine)["x"].values
+    scores = (draws - mean) / mean**0.5
+    assert abs(scores.mean()) < 0.01 and scores.var() == pytest.approx(1, abs=0.015)
+
+
 def test_certain_counts(engine):
     calls = {"poisson(0)": 0, "binomial(0, 0.3)": 0, "binomial(50, 0)": 0, "binomial(50, 1)": 50}
     for call, wanted in calls.items():
