@@ -1,6 +1,7 @@
 """Tuned code puts elements in lanes and work where it is needed, and changes no bit."""
 
 import math
+import re
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 
 import sdcore
 from sdcore import ir
+from sdcore.compiler.passes import sinking
 from sdcore.engines.native.assemble import assemble
 from sdcore.running.job import prepare
 from sdcore.running.runner import Runner
@@ -22,6 +24,7 @@ TERMS = [
     "curves[B](x[A, B] + time)",
     "exp(-x[A, B] ^ 2) + sin(along[A])",
     "(if x[A, B] > along[A] then ln(1 + x[A, B] ^ 2) else curve(across[B]))",
+    "(if x[A, B] > along[A] then sin(x[A, B]) else rem(5, x[A, B]) + tanh(time))",
     "sum(x[A, B] * known[B, A], over=B) / 100",
     "sum(exp(-abs(x[A, B])), over=[A, B]) / 100",
     "max(x[A, B], over=A)",
@@ -113,6 +116,28 @@ def test_work_waits_until_it_is_needed():
     assert "inflow" in every_step and every_step.isdisjoint({"costly", "twice", "shown"})
     shown = model.run(outputs="shown").shown.values
     assert shown == pytest.approx([0, 2, 4, 6, 6 + 2 * math.e**3])
+
+
+def test_guards_do_not_nest_without_end(engine):
+    links = (f"aux a{n + 1} = if time > gate then a{n} + 1 else 0" for n in range(200))
+    model = sdcore.parse("\n".join(["time = 0 to 2", "param gate = 1", "aux a0 = time", *links]))
+    model = model.edit("stock x\n    init 0\n    rate a200")
+    program = prepare(model.structure, None, ["x"], {}).plan().program
+
+    def depth(statements):
+        return max((1 + depth(s.body) for s in statements if isinstance(s, ir.When)), default=0)
+
+    assert 0 < depth(program.evaluate + program.advance) <= sinking.DEEPEST
+    found = model.ensemble({"gate": [-1, 0.5, 5]}, "x", engine=engine).x[:, -1]
+    assert found.values.tolist() == [200 + 201, 201, 0]
+
+
+def test_the_c_library_is_called_only_for_lanes_that_take_the_branch():
+    model = grid(30, 10, ["(if x[A, B] > 1 then tan(x[A, B]) else 0)"])
+    program = prepare(model.structure, None, None, {}).plan().program
+    text = assemble(program, 1, tuned=True, vector=4)[0]
+    blocks = re.split(r"\nb\d+:", text)
+    assert "x double>" in text and max(block.count("call double @tan(") for block in blocks) == 1
 
 
 def test_work_does_not_wait_until_what_it_reads_has_changed(engine):

@@ -1,14 +1,15 @@
 """Putting work off: to the steps that are saved, or into the one branch that reads it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from sdcore import ir
 from sdcore.ir import Equation, Expr, Statement, Variable, build
 from sdcore.ir.program import Program
 
-MOST = 100  # equations under one guard, since a kernel cannot be split within it
+MOST = 100  # statements under one guard, since a kernel cannot be split within it
+DEEPEST = 4  # guards within one another, each of which sends its results through memory
 LARGEST = 100  # nodes of an equation that is written into another, which keeps that shallow
 SKIP, LOOKUP = 6, 8  # in nodes: a guard's own work, and a table's
 
@@ -17,16 +18,33 @@ def sink(program: Program) -> Program:
     return _into_branches(_into_saving(program))
 
 
-def _reads(statements: Iterable[Statement]) -> Iterator[Variable]:
-    for statement in statements:
+def _nested(statements: Iterable[Statement]) -> list[Statement]:
+    """These and all within them."""
+    found = list(statements)
+    for statement in found:
+        if not isinstance(statement, Equation):
+            found += statement.body
+    return found
+
+
+def _reads(statements: Iterable[Statement]) -> list[Variable]:
+    found: list[Variable] = []
+    for statement in _nested(statements):
         if isinstance(statement, Equation):
-            yield from (node.variable for node in statement.reads)
-        else:
-            yield from _reads(statement.body)
-            if isinstance(statement, ir.Repeat):
-                yield statement.more.variable
-            elif isinstance(statement, ir.When):
-                yield from _variables(statement.test)
+            found += [node.variable for node in statement.reads]
+        elif isinstance(statement, ir.Repeat):
+            found.append(statement.more.variable)
+        elif isinstance(statement, ir.When):
+            found += _variables(statement.test)
+    return found
+
+
+def _depth(statements: Iterable[Statement]) -> int:
+    return max((1 + _depth(s.body) for s in statements if isinstance(s, ir.When)), default=0)
+
+
+def _written(statement: Statement) -> set[Variable]:
+    return {equation.variable for equation in ir.equations([statement])}
 
 
 def _variables(expr: Expr) -> list[Variable]:
@@ -43,7 +61,7 @@ def _into_saving(program: Program) -> Program:
     overwritten = set[Variable]()
     staying, moved = list[Statement](), list[Statement]()
     for statement in reversed(program.evaluate):
-        read, written = {*_reads([statement])}, {e.variable for e in ir.equations([statement])}
+        read, written = {*_reads([statement])}, _written(statement)
         free = needed.isdisjoint(written) and overwritten.isdisjoint(read | written)
         if free and not _is_tied(statement, program):
             moved.append(statement)
@@ -78,7 +96,7 @@ class Step:
         self.readers.update(equation.variable for equation in ir.equations(tied))
         self.writers: dict[Variable, list[int]] = defaultdict(list)
         for at, statement in enumerate(self.statements):
-            for variable in {equation.variable for equation in ir.equations([statement])}:
+            for variable in _written(statement):
                 self.writers[variable].append(at)
 
     def guard(self, at: int) -> None:
@@ -98,8 +116,9 @@ class Step:
         for arm, taken in zip(expr.args[1:], (test, ir.Op("not", (test,))), strict=True):
             inner: list[Statement] = []
             arm = self._visit(arm, at, inner, looped)
-            own = self._needed_only_by([*_variables(arm), *_reads(inner)], at)
-            body = [*(statement for place in own for statement in self.placed[place]), *inner]
+            room = MOST - len(_nested(inner))
+            own = self._needed_only_by([*_variables(arm), *_reads(inner)], at, room)
+            body = [*self._at(own), *inner]
             if body and not looped and all(map(self._is_used_once, body)):
                 arm = _written_in(arm, {e.variable: e.value for e in ir.equations(body)})
             elif body and _pays(test, body):
@@ -113,6 +132,9 @@ class Step:
             parts.append(arm)
         return build.rebuild(expr, parts)
 
+    def _at(self, places: Iterable[int]) -> list[Statement]:
+        return [statement for place in places for statement in self.placed[place]]
+
     def _is_used_once(self, statement: Statement) -> bool:
         if not isinstance(statement, Equation) or statement.role != "value":
             return False
@@ -120,17 +142,17 @@ class Step:
         once = variable.size == self.readers[variable] == len(self.writers[variable]) == 1
         return once and ir.cost(statement) < LARGEST
 
-    def _needed_only_by(self, reads: list[Variable], at: int) -> list[int]:
-        """The places of the statements that these reads alone need, and that can wait for them."""
+    def _needed_only_by(self, reads: list[Variable], at: int, room: int) -> list[int]:
+        """The places of the nearest statements that these reads alone need, and that can wait."""
         seen, places = Counter(reads), set[int]()
         for variable in reads:
-            if len(places) > MOST:
-                return []
-            if not (group := self._group(variable, seen, at)) or places >= group:
+            group = self._group(variable, seen, at) - places
+            size = len(_nested(statements := self._at(group)))
+            if not 0 < size <= room or _depth(statements) >= DEEPEST:
                 continue
             places |= group
-            more = [*_reads(statement for place in group for statement in self.placed[place])]
-            seen.update(more)
+            room -= size
+            seen.update(more := _reads(statements))
             reads += more
         for place in places:
             for variable in _reads(self.placed[place]):
@@ -146,8 +168,8 @@ class Step:
                 if place >= at or place not in self.placed or len(places) > MOST:
                     return set()
                 places.add(place)
-                variables += {e.variable for e in ir.equations([self.statements[place]])}
-        inner = Counter(_reads(statement for p in places for statement in self.placed[p]))
+                variables += _written(self.statements[place])
+        inner = Counter(_reads(self._at(places)))
         return places if all(seen[v] + inner[v] >= self.readers[v] for v in variables) else set()
 
 
@@ -160,7 +182,7 @@ def _written_in(expr: Expr, values: Mapping[Variable, Expr]) -> Expr:
 
 
 def _pays(test: Expr, body: list[Statement]) -> bool:
-    if sum(1 for _ in ir.equations(body)) > MOST or ir.free_axes(test):
+    if len(_nested(body)) > MOST or ir.free_axes(test):
         return False
     return sum(map(ir.cost, body)) + LOOKUP * _lookups(body) > SKIP + ir.cost(test)
 

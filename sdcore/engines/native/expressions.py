@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from sdcore import ir
-from sdcore.engines.native import elementary, lookups, operations, spreading
+from sdcore.engines.native import lookups, operations, spreading
 from sdcore.engines.native.assembler import Function, Module, Value
 from sdcore.engines.native.layout import Layout, Slot
 from sdcore.engines.native.loops import Loops, Offset
@@ -78,8 +78,8 @@ class Expressions:
                 return code.select(self.truth(expr), 1.0, 0.0)
             case ir.Op():
                 args = [self.value(arg) for arg in expr.args]
-                if self.wanted and expr.name in operations.OWN and self.is_wide(expr.args[0]):
-                    args[0] = code.select(code.mask(self.wanted), args[0], elementary.USUAL)
+                if self.wanted:
+                    return operations.apply_where(self.wanted, expr.name, *args)
                 return operations.apply(code, expr.name, *args)
             case ir.Step():
                 return self.step.cast("sitofp", "double")

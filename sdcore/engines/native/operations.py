@@ -14,12 +14,8 @@ OWN: dict[str, Any] = {
     "ln_gamma": elementary.ln_gamma,
     "^": elementary.power,
 }
-C_NAMES = {
-    "arcsin": "asin",
-    "arccos": "acos",
-    "arctan": "atan",
-    "rem": "fmod",
-}
+C_NAMES = {name: name for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "erfc")}
+C_NAMES |= {"arcsin": "asin", "arccos": "acos", "arctan": "atan", "rem": "fmod"}
 
 
 def apply(function: Function, name: str, *args: Any) -> Value:
@@ -42,9 +38,33 @@ def apply(function: Function, name: str, *args: Any) -> Value:
     if name == "exponent":
         biased = (first.cast("bitcast", "i64") >> 52) & 0x7FF
         return (biased | (0x433 << 52)).cast("bitcast", "double") - (2.0**52 + 1023)
-    define = OWN.get(name) or partial(elementary.library, C_NAMES.get(name, name))
+    define = OWN.get(name) or partial(elementary.library, C_NAMES[name])
     shared = function.module.once(f"sd.{name.replace('^', 'power')}", define, *values)
     return function.call(shared, *values)
+
+
+def apply_where(wanted: Value, name: str, *args: Any) -> Value:
+    """Like `apply`, but the C library is called only for the lanes whose bits are `wanted`."""
+    function = wanted.function
+    wide = [isinstance(arg, Value) and arg.wide for arg in args]
+    if name in OWN and wide[0]:
+        args = (function.select(function.mask(wanted), args[0], elementary.USUAL), *args[1:])
+    if name not in C_NAMES or not any(wide):
+        return apply(function, name, *args)
+    values = (wanted, *function.alike(*args))
+    define = partial(_library_where, C_NAMES[name])
+    return function.call(function.module.once(f"sd.{name}.where", define, *values), *values)
+
+
+def _library_where(name: str, wanted: Value, *args: Value) -> Value:
+    function = wanted.function
+
+    def result(lane: int) -> Value:
+        own = [arg.lane(lane) for arg in args]
+        call = partial(function.external, name, *own)
+        return function.branch((wanted & 2**lane) > 0, call, lambda: own[0])
+
+    return function.by_lane(True, result)
 
 
 def extreme(function: Function, test: str, a: Any, b: Any) -> Value:
