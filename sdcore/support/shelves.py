@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from pickle import UnpicklingError
 from typing import Any, TypeVar
 
 from sdcore.support import cache, limits, records
@@ -31,9 +33,10 @@ class Shelf:
     def get(self, identity: object) -> tuple[Any, Shelf] | None:
         if not (self.name and (found := cache.read(self._entry(identity)))):
             return None
-        with limits.compiling():
+        with limits.compiling(), suppress(UnpicklingError):
             value, nodes = records.load(found[0], self.nodes)
-        return value, Shelf(found[1], [*self.nodes, *nodes])
+            return value, Shelf(found[1], [*self.nodes, *nodes])
+        return None
 
     def put(self, identity: object, value: object) -> Shelf:
         if not (self.name and cache.folder()):

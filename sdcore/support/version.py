@@ -23,7 +23,7 @@ def fingerprint() -> str | None:
     """
     try:
         found = [(path, os.stat(path)) for path in _files()]
-    except OSError:
+    except (OSError, ValueError):  # the second, if a library is a stand-in without a file
         return None
     # Unlike the time of writing, that of the last change of status cannot be put back.
     if any(status.st_ctime_ns >= sdcore._IMPORTED for _, status in found):

@@ -36,17 +36,19 @@ print(time.process_time() - began)
 """
 SLIDER = """
 import sys, time
-from sdcore.cli import explore
+from sdcore.views.explore import session
 from sdcore.views.explore.panel import Ask
 def measure(load):
     panel = load()
-    charts = [chart.name for chart in panel.charts]
+    page = panel.describe()
+    charts = [chart["name"] for chart in page["charts"]]
     panel.run(Ask({}, charts))
-    slider = next(own[0] for own in panel.sliders.values() if own[0].value % 1)
+    slider = next(slider for slider in page["sliders"] if slider["value"] % 1)
     began = time.process_time()
-    panel.run(Ask({slider.name: 1.01 * slider.value}, charts))
+    panel.run(Ask({slider["name"]: 1.01 * slider["value"]}, charts))
     sys.exit(print(time.process_time() - began))
-explore.Session = measure
+session.Session = measure
+from sdcore.cli import explore
 explore.command([sys.argv[1], "--no-browser"])
 """
 ELEMENTS = """
