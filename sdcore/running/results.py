@@ -134,6 +134,7 @@ class Blank:
     @limits.compiling()
     def __init__(self, outcome: Outcome, identity: object, *, ensemble: bool) -> None:
         import xarray as xr
+        from xarray.indexes import PandasIndex
 
         self.identity, self.places = identity, dict[str, Place]()
         job = outcome.job
@@ -161,13 +162,13 @@ class Blank:
             about = attributes(target.variable)
             self.places[name] = Place(number, start, full, shape, tuple(dims), about)
         self.coords: dict[Any, xr.Variable] = {}
-        self.indexes: dict[Any, Any] = {}
+        self.indexes: dict[Any, PandasIndex] = {}
         for name, entry in coords.items():
-            dim, values, *rest = entry if isinstance(entry, tuple) else (name, np.asarray(entry))
+            dim, values, *rest = entry if isinstance(entry, tuple) else (name, entry)
+            values = np.array(values)
+            values.flags.writeable = False  # since all results share an index's values
             if dim == name:
-                self.indexes[name] = index = xr.indexes.PandasIndex(
-                    pd.Index(values), dim, values.dtype
-                )
+                self.indexes[name] = index = PandasIndex(pd.Index(values), dim, values.dtype)
                 self.coords |= index.create_variables()
                 self.coords[name].attrs.update(*rest)
             else:
@@ -190,11 +191,14 @@ class Blank:
                     values = np.where(late, np.nan, values)
                 values = values.reshape(shape)
             variables[name] = xr.Variable(dims, values, about, fastpath=True)
-        variables |= {name: own.copy(deep=False) for name, own in self.coords.items()}
+        variables |= {n: own.copy(deep=n not in self.indexes) for n, own in self.coords.items()}
+        # Each result has its own indexes, since a DataFrame that is made from it may rename them.
+        indexes: dict[Any, Any] = {
+            name: type(own)(own.index.view(), name, own.coord_dtype, fastpath=True)
+            for name, own in self.indexes.items()
+        }
         sizes = self.sizes and dict(self.sizes)
-        made = xr.Dataset._construct_direct(
-            variables, {*self.coords}, sizes, None, {**self.indexes}
-        )
+        made = xr.Dataset._construct_direct(variables, {*self.coords}, sizes, None, indexes)
         self.sizes = self.sizes or dict(made.sizes)
         return made
 

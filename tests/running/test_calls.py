@@ -262,3 +262,15 @@ def test_a_call_like_the_last_is_a_run_of_its_own(engine):
         with pytest.raises(sdcore.Error, match=message):
             model.run({"a": a}, engine=engine)
     assert [model.run({"end": end}).sizes["time"] for end in range(1, 5)] == [2, 3, 4, 5]
+
+
+def test_changing_results_changes_no_later_ones():
+    model = sdcore.parse("time: day = 2020-01-01 to 2020-01-03\naux x = time")
+    expected = model.run().copy(deep=True)
+    for _ in range(3):
+        results = model.run()
+        assert results.identical(expected)
+        results["x"].to_pandas().index.name = "Day"
+        results["date"].values[0] = results["date"].values[1]
+        results["x"].values[:] = 7
+        assert model.run().to_dataframe().index.name == "time"
