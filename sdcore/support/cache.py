@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -12,6 +13,7 @@ MAX_BYTES = 256 * 2**20
 LEAST_BYTES = 2**16  # that an entry counts for, which bounds their number too
 SEAL_BYTES = 32
 TRIMS = 16  # while a process writes as much as the cache holds
+OWN_NAME = re.compile(r"[0-9a-f]{64}\.bin|[0-9a-f]{32}\.part")
 
 _allowance = 0  # the bytes that may be written before the next trim
 
@@ -88,8 +90,9 @@ def _trim(home: Path, room: int) -> None:
     """Drop the entries that were used longest ago, and with them what killed processes left."""
     entries = []
     for entry in os.scandir(home):
-        with suppress(OSError):  # another process may be trimming too
-            entries.append((entry.stat(), entry.path))
+        if OWN_NAME.fullmatch(entry.name):  # the user may have had a folder of this name already
+            with suppress(OSError):  # another process may be trimming too
+                entries.append((entry.stat(), entry.path))
     for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime_ns):
         if (room := room - max(status.st_size, LEAST_BYTES)) < 0:
             with suppress(OSError):

@@ -210,3 +210,13 @@ def test_readers_leave_traces():
     readers = (p for p in paths if not {"writers", "pysd", "library.py"} & set(p.parts))
     texts = {p.name: re.sub(r"\bfiles\.\w+", "", p.read_text("utf-8")) for p in readers}
     assert [name for name, text in texts.items() if re.search(untraced, text)] == []
+
+
+def test_making_room_spares_the_users_own_files(monkeypatch):
+    monkeypatch.setattr(cache, "MAX_BYTES", 4 * cache.LEAST_BYTES)
+    monkeypatch.setattr(cache, "_allowance", 0)
+    write(own := cache.folder() / "analysis.py", "print(1)")
+    for number in range(9):
+        cache.remembered([str(number)], bytes)
+    assert own.exists()
+    assert len(list(cache.folder().iterdir())) <= 5
