@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import sdcore
 from sdcore import ir
 from sdcore.compiler.passes import sinking
+from sdcore.engines.native import statements
 from sdcore.engines.native.assemble import assemble
 from sdcore.running.job import prepare
 from sdcore.running.runner import Runner
@@ -154,3 +155,18 @@ def test_work_does_not_wait_until_what_it_reads_has_changed(engine):
     """)
     found = model.ensemble({"gate": [1, 0, -1] * 3}, "b", engine=engine).b[:3, -1]
     assert found.values == pytest.approx([1 + 4 + 9, 0, -3])
+
+
+@pytest.mark.parametrize("method", ["rk4", "rk4_auto"])
+@pytest.mark.parametrize("tuned", [False, True])
+def test_long_loops_are_split_with_the_same_bits(monkeypatch, method, tuned):
+    def stepped():
+        model = grid(5, 4, TERMS[:11]).edit("aux ahead[A] = ahead[A - 1] + curve(along)\n [1] = 0")
+        job = prepare(model.structure, None, None, {"method": method, "dt": 0.25})
+        functions = assemble(job.plan().program, 1, tuned)[0].count("define ")
+        return functions, Runner(job, work=math.inf if tuned else 0).run().series.tobytes()
+
+    few, whole = stepped()
+    monkeypatch.setattr(statements, "PART_LINES", 0)
+    many, split = stepped()
+    assert many > few + 5 and split == whole

@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 
 import sdcore
+from sdcore import ir
+from sdcore.running.job import prepare
 
 # The wait jumps far past anything before it, and then back.
 HEAD = """
@@ -125,3 +127,25 @@ def test_time_grows_with_the_steps_and_not_their_square(name):
         return min(taken)
 
     assert seconds(100_000) < 35 * seconds(10_000)
+
+
+@pytest.mark.parametrize("name", ["material", "information", "arrays", "belt"])
+@pytest.mark.parametrize("method", ["euler", "rk4"])
+def test_a_step_costs_the_same_however_many_a_delay_lasts(name, method):
+    model = sdcore.parse(HEAD + MODELS[name])
+    jobs = (prepare(model.structure, None, "y", {"dt": dt, "method": method}) for dt in (1, 0.01))
+    coarse, fine = (sum(map(ir.cost, job.plan().program.advance)) for job in jobs)
+    assert coarse == fine
+
+
+@pytest.mark.parametrize("function", ["delay_material", "delay_information"])
+def test_a_loop_through_a_varying_delay_scores_as_through_a_fixed_one(function):
+    def scores(delay):
+        model = sdcore.parse(
+            f"time = 0 to 10 step 0.5\naux y = {delay}\nstock x\n init 1\n rate 0.3 * y - 0.1 * x"
+        )
+        assert [loop.polarity for loop in model.loops("y")] == ["reinforcing"]
+        return model.dominance()["score"].values
+
+    varying, fixed = scores(f"{function}(x, 2 + 0 * time, 0.2)"), scores("pipeline(x, 2, 0.2)")
+    np.testing.assert_allclose(varying, fixed, atol=1e-12)

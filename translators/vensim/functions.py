@@ -6,7 +6,6 @@ from sdcore.translators.functions import Foreign
 PROFILE = "{0}, offset({0}, 1), offset({0}, 2)"  # a priority profile's shape, priority and width
 UNSTATED = "The manual does not give the rule in full."
 WAVES = "Vensim's manual does not have it. This is Stella's rule."
-SLOTS = "Each step costs time in proportion to the longest t so far."
 
 ARITHMETIC = [
     Foreign("ABS(x)", "abs(x)"),
@@ -87,8 +86,8 @@ DELAYS = [
         UNSTATED,
     ),
     Foreign("DELAY FIXED(x, t, start)", "delay_fixed(x, t, start)"),
-    Foreign("DELAY INFORMATION(x, t, start)", "delay_information(x, t, start)", SLOTS),
-    Foreign("DELAY MATERIAL(x, t, start, missing)", "delay_material(x, t, start, missing)", SLOTS),
+    Foreign("DELAY INFORMATION(x, t, start)", "delay_information(x, t, start)"),
+    Foreign("DELAY MATERIAL(x, t, start, missing)", "delay_material(x, t, start, missing)"),
     Foreign("DELAY N(x, t, start, order)", "delay_n(x, t, start, order)"),
     Foreign(
         "DELAY PROFILE(profile, x, t, start, growth)",

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from sdcore import ir
-from sdcore.compiler.passes import hoist, integrate, outputs, shortening, simplify, sinking
+from sdcore.compiler.passes import hoist, integrate, outputs, points, shortening, simplify, sinking
 from sdcore.compiler.passes.health import Health
 from sdcore.compiler.passes.intent import Intent
 from sdcore.compiler.passes.opening import leave_open
@@ -19,7 +19,7 @@ from sdcore.support import limits
 
 @limits.compiling()
 def specialise(flat: Flat, request: Request) -> Program:
-    return sinking.sink(_derived(flat, request))
+    return points.narrow(sinking.sink(_derived(flat, request)))
 
 
 def _derived(flat: Flat, request: Request) -> Program:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from sdcore import ir
+from sdcore.compiler.passes import points
 from sdcore.ir import Const, Equation, Expr, Ref, Statement, Variable, build, graph, links
 from sdcore.ir.build import ONE, ZERO, op
 from sdcore.ir.flat import Flat
@@ -55,6 +56,8 @@ def advance(
         target, value = Ref(equation.variable, equation.index), equation.value
         if equation.role == "push":
             before.append(equation)
+        elif equation.role == "next" and (found := points.point(equation)):
+            after.append(_assign(target, equation, points.settled(equation, found, before)))
         elif equation.role == "next" or not staged:
             entangled = any(
                 node.variable in state and not equation.writes(node) for node in equation.reads

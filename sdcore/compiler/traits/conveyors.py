@@ -87,8 +87,10 @@ class Conveyor:
                 raise Fault.unsupported(message, stock.span, remedy)
             text = "_ordered_exit(inflow, duration, level)"
             network.drive(self.exit, self.formula(text, inflow=inflow))
-        elif self.exit and plain and not varying:
-            text = "_pipeline_exit(inflow, steps, level, discrete)"
+        elif self.exit and plain:
+            text = (
+                f"{'_timed_exit' if varying else '_pipeline_exit'}(inflow, steps, level, discrete)"
+            )
             network.drive(self.exit, self.formula(text, inflow=inflow))
         else:
             self.measure(varying)

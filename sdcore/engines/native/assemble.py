@@ -10,13 +10,13 @@ from sdcore import ir
 from sdcore.engines.native.assembler import Function, Module, Value
 from sdcore.engines.native.expressions import Stores
 from sdcore.engines.native.layout import ENTRY, Layout, Slot
-from sdcore.engines.native.statements import Body
+from sdcore.engines.native.statements import PART_LINES, Body
 from sdcore.engines.storage import CACHE_LINE
 from sdcore.ir import Statement
 from sdcore.ir.program import Input, Program
 from sdcore.support import limits
 
-PART_LINES = 8000  # LLVM's time grows faster than a function's length, so long ones are split
+PART_INPUTS = 200
 
 
 @limits.compiling()
@@ -40,14 +40,18 @@ def assemble(
         body.code.finish()
         yield body.code
 
-    inputs = Body(module, program, layout, stores, tuned)
-    _copy_inputs(inputs)
+    inputs = [
+        _copy_inputs(
+            Body(module, program, layout, stores, tuned), program.inputs[at:][:PART_INPUTS]
+        )
+        for at in range(0, len(program.inputs), PART_INPUTS)
+    ]
     step = list(
         parts(("", program.evaluate), ("saving", program.save), ("going on", program.advance))
     )
     initial, finish = (list(parts(("", phase))) for phase in (program.initial, program.finish))
     setup = list(parts(*_setting_up(program) if lanes > 1 else [("", program.setup)]))
-    _entry(module, program, layout, [inputs.code], initial, setup, step, finish)
+    _entry(module, program, layout, inputs, initial, setup, step, finish)
     stores.strike_unread()
     return str(module), layout
 
@@ -69,9 +73,7 @@ def _fill(body: Body, guard: str, pending: list[Statement]) -> None:
     code, written = body.code, list[Statement]()
 
     def write() -> None:
-        while pending and (not written or len(code.lines) <= PART_LINES):
-            written.append(pending.pop())
-            body.statement(written[-1])
+        written.extend(body.fill(pending, PART_LINES))
 
     if not guard:
         write()
@@ -87,7 +89,7 @@ def _fill(body: Body, guard: str, pending: list[Statement]) -> None:
     body.slots.clear()
 
 
-def _copy_inputs(body: Body) -> None:
+def _copy_inputs(body: Body, inputs: Sequence[Input]) -> Function:
     code, layout, loops = body.code, body.layout, body.loops
 
     def copy(given: Input, index: ir.Index, _: None) -> None:
@@ -98,10 +100,11 @@ def _copy_inputs(body: Body) -> None:
         )
         loops.store(value, body.work, index, width, layout.offsets[given.variable])
 
-    for given in body.program.inputs:
+    for given in inputs:
         axis = ir.Axis(given.variable.size)
         loops.over([axis], axis.size, partial(copy, given, ir.Index.dense([axis])))
     code.finish()
+    return code
 
 
 def _entry(module: Module, program: Program, layout: Layout, *phases: Sequence[Function]) -> None:

@@ -37,6 +37,11 @@ class Loops:
         """The last of the joined axes, whose position counts through them all."""
         return self.joined[-1] if self.joined else None
 
+    def enter(self, outer: "Loops", handed: Callable[[Value], Value]) -> None:
+        """Be within the loops of another function, whose counters are `handed` over."""
+        self.rounds = {axis: (handed(at), count) for axis, (at, count) in outer.rounds.items()}
+        self.positions = outer.positions | {axis: at for axis, (at, _) in self.rounds.items()}
+
     def over(
         self,
         axes: Sequence[Axis],

@@ -1,6 +1,6 @@
 """Statements as the body of one LLVM function."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from sdcore import ir
@@ -10,11 +10,36 @@ from sdcore.engines.native.expressions import Expressions, Number
 from sdcore.engines.native.layout import Slot
 from sdcore.ir import Equation, Expr, Statement, Variable
 
+PART_LINES = 8000  # LLVM's time grows faster than a function's length, so long ones are split
+
 
 class Body(Expressions):
     def statements(self, statements: Iterable[Statement]) -> None:
-        for statement in statements:
-            self.statement(statement)
+        """Those that a part has no room for go into further ones, which this one calls."""
+        pending = list(statements)[::-1]
+        self.fill(pending, len(self.code.lines) + PART_LINES)
+        while pending:
+            part = Body(self.code.module, self.program, self.layout, self.stores, self.tuned)
+            part.loops.enter(self.loops, self._handing_to(part))
+            written = part.fill(pending, PART_LINES)
+            part.code.finish()
+            self.code.call(part.code, *self.code.parameters)
+            self.forget(equation.variable for equation in ir.equations(written))
+
+    def fill(self, pending: list[Statement], lines: int) -> list[Statement]:
+        """Write from the end of a list, at least one, until there are so many lines."""
+        written = list[Statement]()
+        while pending and (not written or len(self.code.lines) <= lines):
+            written.append(pending.pop())
+            self.statement(written[-1])
+        return written
+
+    def _handing_to(self, part: "Body") -> Callable[[Value], Value]:
+        def handed(number: Value) -> Value:
+            self.code.store(number, self.work, cell := self.layout.reserve(1, 1))
+            return part.code.load(part.work, cell, "i64")
+
+        return handed
 
     def statement(self, statement: Statement) -> None:
         written = {equation.variable for equation in ir.equations([statement])}
