@@ -8,12 +8,11 @@ import copyreg
 import io
 import pickle
 from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from datetime import datetime
 from functools import cache
 from importlib import import_module
-from itertools import count
 from operator import attrgetter
 from typing import Any
 
@@ -57,8 +56,8 @@ def _record(module: str, name: str) -> type:
 class _Reducers(dict[type, Callable[[Any], Any]]):
     """How to write each class, and the nodes whose fields are yet to be written."""
 
-    def __init__(self, known: Sequence[object]) -> None:
-        self.numbers = dict(zip(map(id, known), count()))
+    def __init__(self, numbers: Mapping[int, int]) -> None:
+        self.numbers = numbers
         self.waiting: dict[type, list[object]] = {}
         self[np.ndarray] = lambda array: (_array, (array.tobytes(), array.dtype.str, array.shape))
 
@@ -86,8 +85,8 @@ class _Reducers(dict[type, Callable[[Any], Any]]):
         return reduce
 
 
-def dump(value: object, known: Sequence[object]) -> tuple[bytes, list[object]]:
-    """The bytes, and the nodes that are new in them."""
+def dump(value: object, known: Mapping[int, int]) -> tuple[bytes, list[object]]:
+    """The bytes, and the nodes that are new in them. `known` has the others' numbers by `id`."""
     pickler, nodes = pickle.Pickler(stream := io.BytesIO(), 5), list[object]()
     pickler.dispatch_table = reducers = _Reducers(known)
     pickler.dump(value)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
 from pickle import UnpicklingError
 from typing import Any, TypeVar
 
@@ -42,8 +44,12 @@ class Shelf:
         if not (self.name and cache.folder()):
             return NOWHERE
         with limits.compiling():
-            content, nodes = records.dump(value, self.nodes)
+            content, nodes = records.dump(value, self._numbers)
         return Shelf(cache.write(self._entry(identity), content), [*self.nodes, *nodes])
+
+    @cached_property
+    def _numbers(self) -> dict[int, int]:
+        return dict(zip(map(id, self.nodes), count()))
 
     def _entry(self, identity: object) -> str:
         return cache.named([str(self.name), repr(identity)])

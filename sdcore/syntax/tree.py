@@ -8,9 +8,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import lru_cache
-from typing import Literal, TypeGuard, get_args
+from typing import Literal, TypeGuard, TypeVar, dataclass_transform, get_args
 
 from sdcore.errors import Diagnostic, Span
+
+T = TypeVar("T")
 
 # Vensim's "not available": a finite number, so that models can test for it with `=`.
 NA = -(2.0**110)
@@ -33,12 +35,18 @@ def key(name: str) -> str:
     return "_".join(unicodedata.normalize("NFC", name).casefold().replace("_", " ").split())
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass_transform(frozen_default=True, field_specifiers=(field,))
+def record(kind: type[T]) -> type[T]:
+    """Frozen for the type checker alone: a truly frozen class is several times as slow to make."""
+    return dataclass(slots=True, unsafe_hash=True)(kind)
+
+
+@record
 class Node:
     span: Span | None = field(default=None, compare=False, repr=False, kw_only=True)
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Link:
     """The file that some values were read from."""
 
@@ -51,29 +59,29 @@ class Link:
     vendors: bool = False  # they were found by a vendor's rules, which `from` may not share
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Linkable(Node):
     link: Link | None = field(default=None, compare=False, repr=False, kw_only=True)
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Number(Linkable):
     value: float
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Date(Linkable):
     """A time, which the model's calendar turns into a number."""
 
     value: datetime
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Text(Node):
     value: str
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Name(Node):
     """A variable, dimension or element. `outer` (written `name$`) skips a component's own names."""
 
@@ -82,14 +90,14 @@ class Name(Node):
     outer: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Each(Node):
     """`Dimension!`: an axis that the enclosing reduction or component call takes whole."""
 
     name: str
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Apply(Node):
     """An operator as `.sd` spells it; `neg` is the unary minus, and `if` has three arguments."""
 
@@ -97,7 +105,7 @@ class Apply(Node):
     args: tuple[Expr, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Call(Node):
     """A call of a table, a component or a builtin."""
 
@@ -106,7 +114,7 @@ class Call(Node):
     keywords: tuple[tuple[str, Expr], ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class List(Linkable):
     """One item per element, last dimension fastest. `shape` is the nesting, if it was written."""
 
@@ -114,13 +122,13 @@ class List(Linkable):
     shape: tuple[int, ...] = field(default=(), compare=False)
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Points(Linkable):
     xs: tuple[float, ...]
     ys: tuple[float, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Pairs(Node):
     """Points that are not all plain numbers."""
 
@@ -131,7 +139,7 @@ class Pairs(Node):
 Expr = Number | Date | Text | Name | Each | Apply | Call | List | Points | Pairs
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Equation(Node):
     """Defines the elements in `where` (all, if empty) less `excepts`. Later equations win."""
 
@@ -141,7 +149,7 @@ class Equation(Node):
     excepts: tuple[tuple[str, ...], ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Bounds:
     low: float | None = None
     high: float | None = None
@@ -172,7 +180,7 @@ TRAITS: dict[str, dict[str, tuple[str, ...]]] = {
 FLAGS = (*CONVEYOR_FLAGS, "even", "destination", "source")
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Trait(Node):
     """A line such as `conveyor transit 3, discrete`. A flag's value is None."""
 
@@ -180,7 +188,7 @@ class Trait(Node):
     options: tuple[tuple[str, Expr | None], ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Prior(Node):
     """What is believed of a parameter before the data. `low` and `high` cut the distribution."""
 
@@ -192,7 +200,7 @@ class Prior(Node):
 FILED = ("param", "table", "data")  # the kinds that `from` can read
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Variable(Node):
     kind: Kind
     name: str
@@ -221,7 +229,7 @@ class Variable(Node):
         return next((trait for trait in self.traits if trait.name == name), None)
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Mapping:
     """Pairs a dimension's elements with `order` (elements or subranges), or else with `target`."""
 
@@ -229,7 +237,7 @@ class Mapping:
     order: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Dimension(Linkable):
     """Listed elements, a subrange of `parent`, a second axis over it, or the numbers `between`."""
 
@@ -244,7 +252,7 @@ class Dimension(Linkable):
     sheet: str = field(default="", repr=False)
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Use(Node):
     """A named instance of a component. Each equation's value is a call."""
 
@@ -254,7 +262,7 @@ class Use(Node):
     doc: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Check(Node):
     """A condition that must hold. With `ends`, the run is over once it does not."""
 
@@ -263,7 +271,7 @@ class Check(Node):
     ends: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Observe(Node):
     """How each point of a data series scatters about the model."""
 
@@ -272,7 +280,7 @@ class Observe(Node):
     doc: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Parameter(Node):
     name: str
     dims: tuple[str, ...] = ()
@@ -280,7 +288,7 @@ class Parameter(Node):
     units: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Component(Node):
     """Equations with parameters. One with a `result` can be called inside an expression."""
 
@@ -292,7 +300,7 @@ class Component(Node):
     units: str = ""  # of the result
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Import(Node):
     path: str
     alias: str = ""
@@ -301,7 +309,7 @@ class Import(Node):
 Named = Variable | Dimension | Use | Component
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Replacement(Node):
     """`replace` and a declaration. Like imports, these are gone once the files are joined."""
 
@@ -314,7 +322,7 @@ Declaration = Named | Check | Observe | Import | Replacement
 TOLERANCE = Number(0.001)  # of an adaptive method by default, as in Vensim
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Clock(Node):
     """The time grid. A control value that is a plain name makes that variable the control."""
 
@@ -333,7 +341,7 @@ class Clock(Node):
     stated: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Change(Node):
     """A scenario's line. It holds for `start <= time < until`, of which either may be open."""
 
@@ -343,14 +351,14 @@ class Change(Node):
     until: Expr | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Part(Node):
     """The name of a scenario in a sum."""
 
     name: str
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Scenario(Node):
     """Its `parts` in order, and then its own changes."""
 
@@ -360,7 +368,7 @@ class Scenario(Node):
     parts: tuple[Part, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Origin:
     """A vendor's file that a model has equations from. It also has their diagram."""
 
@@ -369,7 +377,7 @@ class Origin:
     datasets: tuple[str, ...] = ()  # that its settings list
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Module:
     """A model. `faults` are those found in reading it; the compiler adds its own to the report."""
 

@@ -5,6 +5,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -206,8 +207,10 @@ def _delimited(path: Path, likely: str, vendors: bool) -> Sheet:
         candidates, text = [declared[1]], text[declared.end() :]
     lines = islice(filter(str.strip, io.StringIO(text)), SAMPLE_LINES)
     sample = [line[:SAMPLE_WIDTH] for line in lines]
+    likeliest, *others = dict.fromkeys(candidates)
+    rivals = [other for other in others if any(other in line for line in sample)]
     try:
-        separator = max(dict.fromkeys(candidates), key=lambda each: _fit(sample, each))
+        separator = max([likeliest, *rivals], key=partial(_fit, sample)) if rivals else likeliest
         # An open quote would take in all that follows it, so a last row shows that none is.
         *rows, last = _split(io.StringIO(text.removesuffix("\n") + "\nend"), separator)
     except csv.Error as error:

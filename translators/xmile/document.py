@@ -93,6 +93,7 @@ class Node:
     def __init__(self, element: Any, file: XmlFile) -> None:
         self.element, self.file = element, file
         self.tag: str = local_name(element.tag)
+        self._first: dict[tuple[str, ...], Node | None] = {}
 
     @cached_property
     def children(self) -> list[Node]:
@@ -113,8 +114,11 @@ class Node:
         return found
 
     def find(self, *path: str) -> Node | None:
-        found = self._tags.get(path[0]) if len(path) == 1 else self.all(*path)
-        return found[0] if found else None
+        if len(path) == 1:
+            return found[0] if (found := self._tags.get(path[0])) else None
+        if path not in self._first:  # each of an array's equations asks about all its elements
+            self._first[path] = next(iter(self.all(*path)), None)
+        return self._first[path]
 
     def get(self, name: str, default: str = "") -> str:
         for attribute, value in self.element.items():
@@ -170,5 +174,6 @@ class Node:
         return Span(apart, 0, len(text))
 
 
+@lru_cache(1 << 10)
 def local_name(name: str) -> str:
     return name.rpartition("}")[2]

@@ -137,7 +137,7 @@ class Equations:
         return Name(name.name if element else self.entity.prefix + name.name, span=name.span)
 
     def reference(self, name: Name, spelled: str, entity: Entity) -> tuple[Name, Guards]:
-        name = replace(name, name=spelled)
+        name = Name(spelled, name.subscripts, name.outer, span=name.span)
         if not entity.dims:
             return name, Guards()
         return self.subscripts.reference(name, entity.dims, self.within, self.transposed)
