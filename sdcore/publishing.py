@@ -40,8 +40,8 @@ def publish(
     if path.suffix.lower() not in SUFFIXES:
         raise Error(f"cannot tell what to write to {path}; end it in {', '.join(SUFFIXES)}")
     is_page = path.suffix.lower() == ".html"
-    if title is not None and not is_page:
-        raise Error("only a page (.html) has a title")
+    if not is_page and (title is not None or not equations):
+        raise Error("only a page (.html) has a title, or equations to leave out")
     typed = [] if is_page else [path.with_suffix(suffix) for suffix in DECLARATIONS]
     for target in (path, *typed):
         check_writable(target)

@@ -21,6 +21,7 @@ from sdcore.views.explore.panel import (
     Presentation,
     Preset,
     Slider,
+    exact_seed,
 )
 
 PAYOFF = Chart("payoff_percent", "Payoff", "Percent of what the best steady allocation earns")
@@ -113,7 +114,7 @@ class QLearningPanel:
         outputs: Sequence[str] | None = None,
         stop: float | str | None = None,
     ) -> None:
-        self.defaults, self.seed = QLearning(params, seed=seed).params, seed
+        self.defaults, self.seed = QLearning(params, seed=seed).params, exact_seed(seed)
         self.outputs = [chart.name for chart in Q_LEARNING.charts]
         if unknown := [name for name in outputs or () if name not in self.outputs]:
             choices = ", ".join(self.outputs)

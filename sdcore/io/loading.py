@@ -179,6 +179,7 @@ def read_sketch(structure: Structure) -> Sketch:
             {**whole.sliders, **own.sliders},
             [*whole.remarks, *own.remarks],
             [*whole.typed, *own.typed],
+            [*whole.radios, *own.radios],
         )
     return amending.amended(whole, structure.flat, module.replaced) if module.replaced else whole
 

@@ -153,6 +153,7 @@ class Sketch:
     sliders: Mapping[str, Bounds] = field(default_factory=dict)
     remarks: Sequence[tuple[str, str]] = ()  # on groups, each with the group's name
     typed: Sequence[str] = ()  # those of the sliders that are boxes to type a number in
+    radios: Sequence[Sequence[str]] = ()  # groups of switches, of which one is on at a time
 
 
 def valve(upright: bool = False) -> Point:

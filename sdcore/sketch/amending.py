@@ -19,7 +19,8 @@ def prefixed(sketch: Sketch, prefix: str) -> Sketch:
     sliders = {prefix + name: bounds for name, bounds in sketch.sliders.items()}
     charted = [prefix + name for name in sketch.charted]
     typed = [prefix + name for name in sketch.typed]
-    return Sketch(list(map(view, sketch.views)), charted, sliders, sketch.remarks, typed)
+    radios = [[prefix + name for name in group] for group in sketch.radios]
+    return Sketch(list(map(view, sketch.views)), charted, sliders, sketch.remarks, typed, radios)
 
 
 def amended(sketch: Sketch, flat: Flat, changed: Collection[str]) -> Sketch:

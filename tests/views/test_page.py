@@ -83,6 +83,7 @@ def test_a_large_model_gets_the_sliders_nearest_to_its_charts(published, monkeyp
         ({"vary": "prise"}, "unknown parameter 'prise'"),
         ({"outputs": "cahs"}, "unknown output 'cahs'"),
         ({"params": {"price": 1e308}}, "became infinite"),
+        ({"seed": 2**53}, r"below 2\^53"),
         ({"scenario": "chain"}, "'chain' cannot be a choice"),
     ],
 )
@@ -90,6 +91,20 @@ def test_what_cannot_be_published_is_refused(published, tmp_path, options, messa
     with pytest.raises(sdcore.Error, match=message):
         published(MODEL, **options)
     assert not list(tmp_path.iterdir())
+
+
+def test_no_page_opens_on_the_failure_of_a_part_that_is_switched_off(published):
+    text = (
+        "time = 0 to 3\nparam on = 0\nparam size = 0\nstock s\n init 1\n rate 1 / size\n"
+        "aux y = if on then s else time\n"
+    )
+    with pytest.raises(sdcore.Error, match=r"(?s)switched off fails.*'s' became infinite"):
+        published(text, outputs="y")
+    assert published(text, outputs="y", vary="size")[1] == ["size"]
+    text += "scenario mended\n size = 1\nscenario broken\n on = 1"
+    assert published(text, outputs="y", scenario="mended")[1] == ["on", "size"]
+    with pytest.raises(sdcore.RunError, match="became infinite"):
+        published(text, outputs="y", scenario="broken")
 
 
 def test_the_command_names_its_data_and_the_page_holds_no_path(tmp_path, monkeypatch):

@@ -154,6 +154,7 @@ def test_parts_of_arrays_and_initial_values(node):
         ("{weight: [1, NaN, 2]}", "'weight' takes a number, not NaN"),
         ("[1, 2]", "inputs are given as an object"),
         ("{}, {sed: 1}", "unknown option 'sed'"),
+        ("{}, new Map([['seed', -1]])", "seed must be a whole number"),
         ("{}, {seed: 0.5}", "seed must be a whole number"),
         ("{}, {run: -1}", "run must be a whole number"),
         ("{}, {scenarios: ['boom']}", "unknown scenario 'boom'; there are none"),
@@ -379,6 +380,29 @@ def test_scenarios_come_in_the_order_that_was_published(node):
         node.run(scenarios=["cut", "boom"])
 
 
+def test_a_scenario_never_discards_what_was_set_on_publishing(node):
+    node.load(POLICIES, params={"base_rate": 0.5})
+    assert node.run(scenarios=["boom", "cut"])["base_rate"].tolist() == [0.5, 0.5, 0.25, 0.25, 0.25]
+
+
+@pytest.mark.parametrize("function", ["smooth", "delay"])
+def test_spare_stages_have_no_say_in_an_adaptive_step(node, function):
+    text = "time = 0 to 12\nparam n = 1 in 1..6\nparam wait = 2\n"
+    model = node.load(f"{text}aux y = {function}(time ^ 2, wait, order=n)", method="rk4_auto")
+    for inputs in {}, {"wait": 0.2}, {"n": 2, "wait": 0.5}:
+        expected = model.run(inputs, method="rk4_auto")["y"]
+        np.testing.assert_allclose(node.run(inputs)["y"], expected, rtol=1e-13)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"seed": 2**53 + 1}, r"below 2\^53"), ({"equations": False}, "only a page")],
+)
+def test_what_a_module_cannot_honour_is_refused(tmp_path, options, message):
+    with pytest.raises(sdcore.Error, match=message):
+        sdcore.publish(sdcore.parse(SHOPS), tmp_path / "m.mjs", **options)
+
+
 def test_an_input_that_the_scenario_would_discard_is_refused():
     with pytest.raises(sdcore.Error, match=r"'base_rate' cannot vary.*set by the scenario"):
         bundle(sdcore.parse(POLICIES), "base_rate", scenario="boom")
@@ -409,7 +433,7 @@ def test_a_scenario_with_draws_of_its_own_can_only_be_built_in(node):
     text = "time = 0 to 4\nparam a = 1\nscenario noisy\n    a = a + uniform(0, 1)"
     model = node.load(text)
     assert node.made.left_out == {"noisy": "it draws random numbers of its own"}
-    node.load(model, scenario="noisy", scenarios={})
+    node.load(model, scenario="noisy")
     assert np.array_equal(node.run({"a": 2})["a"], model.run({"a": 2}, scenario="noisy")["a"])
 
 

@@ -54,7 +54,11 @@ def read_xmile(path: Path) -> Sketch:
         [name for item in root.iter(tag) for name in _entities(item)]
         for tag in ("{*}plot", "{*}numeric_input")
     )
-    return Sketch(views, charted, sliders, typed=typed)
+    # Buttons that all set one variable give it values of their own, and are no switches.
+    groups = (_entities(device) for device in root.iter("{*}options"))
+    radios = [group for group in groups if len(set(group)) == len(group) > 1]
+    sliders |= {name: sketch.SWITCH for group in radios for name in group}
+    return Sketch(views, charted, sliders, typed=typed, radios=radios)
 
 
 def _tag(element: Element) -> str:

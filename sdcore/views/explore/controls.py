@@ -43,6 +43,18 @@ class Controls:
             for target in targets
             for slider, at in self._controls(target)
         }
+        for group in sketch.radios:
+            self._join(group)
+
+    def _join(self, group: Sequence[str]) -> None:
+        """Switches become radio buttons, if all are there and just one is on."""
+        keys = {key(name.strip('"')) for name in group}
+        found = {
+            n: c for n, c in self.named.items() if c.slider.kind == "switch" and key(n) in keys
+        }
+        if len(found) == len(group) and sum(c.slider.value for c in found.values()) == 1:
+            for name, (slider, at) in found.items():
+                self.named[name] = Control(replace(slider, kind="radio", rivals=list(found)), at)
 
     def _controls(self, target: Selection) -> Iterator[Control]:
         variable, item = target.variable, target.variable.declaration

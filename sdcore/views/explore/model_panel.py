@@ -40,6 +40,7 @@ from sdcore.views.explore.panel import (
     Json,
     Presentation,
     Slider,
+    exact_seed,
 )
 
 FIRST_CHARTS = 6
@@ -62,6 +63,7 @@ class ModelPanel:
         self.sketch = read_sketch(model.structure)
         self.atlas = Atlas(flat, self.sketch.views)
         job = prepare(model.structure, params, [], self.options)
+        self.seed = exact_seed(job.seed)
         targets = {name: names.select(job.flat, name) for name in params}
         # Spelt as the sliders are, which then take their place.
         self.params = {target.name: params[name] for name, target in targets.items()}
@@ -102,7 +104,7 @@ class ModelPanel:
             "ticked": self.ticked,
             "variables": [variable.name for variable in flat.public.values()],
             "outputs": [target.name for target in names.outputs(flat, None)],
-            "seed": self.options.get("seed", 0),
+            "seed": self.seed,
             "runs": FAN_RUNS if any(isinstance(node, ir.Draw) for node in nodes) else 1,
             "views": list(self.atlas.views),
             "layouts": self.atlas.drawable,
@@ -188,7 +190,7 @@ class ModelPanel:
         return self._resized(tuple(sizes), tuple(ask.scenarios))
 
     def _resize(self, sizes: tuple[tuple[str, float], ...], ticked: tuple[str, ...]) -> Controls:
-        options = self._options(Ask(seed=self.options.get("seed", 0), scenarios=ticked))
+        options = self._options(Ask(seed=self.seed, scenarios=ticked))
         job = prepare(self.model.structure, self.params | dict(sizes), [], options)
         resized = Controls(job, self.vary, self.sketch)
         # A slider's own move must not change its range, or the value that it goes back to.

@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
+from sdcore.errors import Error
 from sdcore.support.arrays import Floats, Integers
 
 FAN_RUNS = 48
@@ -29,7 +30,8 @@ class Slider:
     doc: str = ""
     group: str = ""
     variable: str = ""  # the one to show when its name is clicked
-    kind: Literal["slider", "switch", "number"] = "slider"
+    kind: Literal["slider", "switch", "radio", "number"] = "slider"
+    rivals: Sequence[str] = ()  # the radio buttons of its group, itself among them
     restarts: bool = False  # it cannot change in the middle of a run
     resizes: bool = False  # it may change which sliders there are
     # For a date: some values and their dates in milliseconds, between which both run evenly.
@@ -114,6 +116,13 @@ class Panel(Protocol):
 
     def settings(self, ask: Ask) -> str:
         """Text from which the run can be repeated."""
+
+
+def exact_seed(seed: int) -> int:
+    """JavaScript would round a larger one, and so make other draws."""
+    if seed >= 2**53:
+        raise Error(f"the seed of a page or a module must be below 2^53, and {seed} is not")
+    return seed
 
 
 def drawn_rows(count: int) -> Integers:

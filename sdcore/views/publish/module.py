@@ -22,7 +22,8 @@ from sdcore.running.runner import Runner
 from sdcore.running.values import names
 from sdcore.running.values.names import Selection
 from sdcore.support import files
-from sdcore.views.publish.opening import Opening, Ranges, holes, open_up, streams
+from sdcore.views.explore.panel import exact_seed
+from sdcore.views.publish.opening import Opening, holes, open_up, streams
 
 if TYPE_CHECKING:
     from sdcore.model import Model
@@ -46,14 +47,15 @@ def bundle(
     vary: Names = None,
     outputs: Names = None,
     params: Params = None,
-    scenarios: Mapping[str, Any] | None = None,
-    ranges: Ranges | None = None,
     **options: Unpack[Options],
 ) -> Bundle:
-    """`scenarios` can be switched on and off. Delays get room for the `ranges` of the inputs."""
     keys = listed(outputs)
     call = read_call(model.structure, params, keys, options)
-    made = open_up(call, listed(vary), scenarios, ranges or {})
+    return bundled(model, open_up(call, listed(vary)), keys)
+
+
+def bundled(model: Model, made: Opening, keys: Sequence[str] | None) -> Bundle:
+    """The `keys` name the outputs of its job."""
     job, labels, store = made.job, Labels(), Store()
     shown = _shown(job, keys)
     about: Json = {
@@ -61,7 +63,7 @@ def bundle(
         "outputs": [labels.entry(key, targets) for key, targets in shown.items()],
         "scenarios": [{"name": name, "doc": _doc(model, name)} for name in made.switches],
         "timeUnits": job.flat.line.units,
-        "seed": job.seed,
+        "seed": exact_seed(job.seed),
         "random": job.plan().draws,
     }
     clock = {"time": job.grid.times, "dates": None}

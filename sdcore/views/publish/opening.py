@@ -15,6 +15,7 @@ from sdcore.ir import Variable
 from sdcore.ir.flat import Flat
 from sdcore.running import scenarios
 from sdcore.running.job import Call, Job
+from sdcore.running.scenarios import Scenario
 from sdcore.running.scenarios.imposing import Imposition, discarded
 from sdcore.running.scenarios.switching import Switch, switched
 from sdcore.running.values import names, settings
@@ -33,6 +34,7 @@ class Opening:
     """A job with its inputs and the switches of its scenarios left open."""
 
     job: Job
+    imposed: Imposition  # the built-in scenario, and then the lines of the switches
     inputs: dict[str, Selection] = field(default_factory=dict)  # by key, as the program has them
     switches: dict[str, Switch] = field(default_factory=dict)
     left_out: dict[str, str] = field(default_factory=dict)  # by default, with the reason
@@ -40,19 +42,41 @@ class Opening:
     def gates(self, name: str) -> list[Variable]:
         return [self.job.flat.variables[gate] for gate in self.switches[name].gates]
 
+    def switching_on(self, ticked: Iterable[str]) -> list[Setting]:
+        gates = (gate for name in ticked for gate in self.gates(name))
+        return [Setting(Selection(gate), np.ones(1)) for gate in gates]
+
 
 def open_up(
-    call: Call, vary: Sequence[str] | None, offered: Mapping[str, Any] | None, ranges: Ranges
+    call: Call,
+    vary: Sequence[str] | None,
+    offered: Mapping[str, Scenario] | None = None,
+    ranges: Ranges | None = None,
+) -> Opening:
+    """The `offered` scenarios can be switched on and off. Delays get room for the `ranges`."""
+    made = choose(call, vary, offered)
+    job, chosen = made.job, made.inputs
+    opened = [_within(job.flat, target).variable.name for target in chosen.values()]
+    opened += [gate for switch in made.switches.values() for gate in switch.gates]
+    made.job = replace(job, opened=tuple(dict.fromkeys(opened)))
+    made.job = _with_room(made.job, made.imposed, list(_trials(made, chosen, ranges or {})))
+    made.inputs = {key: _within(made.job.flat, target) for key, target in chosen.items()}
+    return made
+
+
+def choose(
+    call: Call, vary: Sequence[str] | None, offered: Mapping[str, Scenario] | None = None
 ) -> Opening:
     """If nothing is chosen, all that can be is. What is chosen and cannot be is refused."""
-    made = Opening(call.settle())
-    flat = made.job.structure.base.flat
-    chosen = _inputs(made, call, vary)
     imposed = call.imposition or Imposition(scenarios.read(call.structure, None))
+    made = Opening(call.settle(), imposed)
+    flat = made.job.structure.base.flat
+    made.inputs = _inputs(made, call, vary)
     own = {name: found for name, found in scenarios.own(call.structure).items() if found}
-    for name, given in (own if offered is None else offered).items():
+    spared = tuple(call.params or ())  # as on the command line
+    for name, scenario in (own if offered is None else offered).items():
         try:
-            further, switch = switched(flat, imposed, scenarios.read(call.structure, given))
+            further, switch = switched(flat, made.imposed, replace(scenario, spared=spared))
             job = replace(call, imposition=further).settle()
             if streams(job.flat.equations) - streams(made.job.flat.equations):
                 # Their keys depend on the lines before them, so they would not be those of `run`.
@@ -62,14 +86,7 @@ def open_up(
                 raise Error(f"the scenario '{name}' cannot be a choice: {error}") from error
             made.left_out[name] = str(error).splitlines()[0]
         else:
-            imposed, made.job, made.switches[name] = further, job, switch
-    job = made.job
-    opened = [_within(job.flat, target).variable.name for target in chosen.values()]
-    opened += [gate for switch in made.switches.values() for gate in switch.gates]
-    made.job = replace(job, opened=tuple(dict.fromkeys(opened)))
-    trials = list(_trials(made, chosen, ranges))
-    made.job = _with_room(made.job, imposed, trials)
-    made.inputs = {key: _within(made.job.flat, target) for key, target in chosen.items()}
+            made.imposed, made.job, made.switches[name] = further, job, switch
     return made
 
 
@@ -143,10 +160,9 @@ def _trials(
     lows, highs = ([pair[side] for pair in ends] for side in (0, 1))
     corners = [[], lows, highs, *([end] for end in (*lows, *highs))]
     corners += [[*highs, low] for low in lows]
-    on = [[Setting(Selection(g), np.ones(1)) for g in made.gates(name)] for name in made.switches]
     yield from corners
-    for gates in [*on, [gate for own in on for gate in own]] if on else ():
-        yield from ([*corner, *gates] for corner in corners[:3])
+    for ticked in [*([name] for name in made.switches), made.switches] if made.switches else ():
+        yield from ([*corner, *made.switching_on(ticked)] for corner in corners[:3])
 
 
 def _ends(values: Floats, bounds: Bounds) -> list[Floats]:

@@ -11,7 +11,7 @@ from pathlib import Path
 import orjson
 
 import sdcore
-from sdcore.errors import Error
+from sdcore.errors import Error, RunError
 from sdcore.ir import Variable
 from sdcore.running import results
 from sdcore.running.job import Options, Params, prepare, read_call
@@ -23,8 +23,8 @@ from sdcore.views.explore.assembly import assemble, joined
 from sdcore.views.explore.controls import FEATURED
 from sdcore.views.explore.model_panel import ModelPanel, heading
 from sdcore.views.explore.panel import Ask, Json, Presentation, Slider, drawn_rows
-from sdcore.views.publish.module import Bundle, bundle
-from sdcore.views.publish.opening import open_up
+from sdcore.views.publish.module import Bundle, bundled
+from sdcore.views.publish.opening import Opening, choose, open_up
 
 HERE = Path(__file__).parent
 ALLOWED = {"script-src": "'wasm-unsafe-eval'", "worker-src": "blob:"}
@@ -46,7 +46,7 @@ def page(
 ) -> tuple[str, Bundle]:
     """Its text, and the model that it holds."""
     call = read_call(model.structure, params, outputs or [], {**options, "scenario": None})
-    possible = open_up(call, vary, None, {})
+    possible = choose(call, vary)
     panel = ModelPanel(model, presentation, params or {}, options, vary)
     scenarios = [name for name in panel.scenarios if name in (*possible.switches, *panel.ticked)]
     left_out = {name: why for name, why in possible.left_out.items() if name not in scenarios}
@@ -65,11 +65,12 @@ def page(
     shown = {chart.name: names.select(flat, chart.name) for chart in charts}
     every = {} if outputs else _all_outputs_if_few(panel)
     stored = None if every else list(dict.fromkeys(own.variable.name for own in shown.values()))
-    # A page that would open on an error is no use to its readers.
-    results.raise_failure(execute(prepare(model.structure, params, stored, options)))
     inputs = list(dict.fromkeys(slider.variable for slider in sliders))
     switches = {name: panel.sum([name]) for name in scenarios}
-    made = bundle(model, inputs, stored, params, switches, _ranges(sliders), **panel.options)
+    call = read_call(model.structure, params, stored, panel.options)
+    opening = open_up(call, inputs, switches, _ranges(sliders))
+    _check_first_run(panel, opening, stored)
+    made = bundled(model, opening, stored)
 
     structure = _structure(panel) if equations else None
     described = _described(panel, sliders, scenarios, structure) | {"outputs": list(every or shown)}
@@ -82,6 +83,22 @@ def page(
     content += _packed("structure-data", structure) if structure else ""
     text = assemble(HERE / "embedded.js", ALLOWED, panel.presentation.title, content)
     return text, replace(made, left_out=left_out)
+
+
+def _check_first_run(panel: ModelPanel, opening: Opening, stored: Sequence[str] | None) -> None:
+    """A page that would open on an error is no use to its readers."""
+    job = opening.job
+    outcome = execute(replace(job, settings=(*job.settings, *opening.switching_on(panel.ticked))))
+    try:
+        results.raise_failure(outcome)
+    except RunError as error:
+        options: Options = {**panel.options, "scenario": panel.sum(panel.ticked)}
+        results.raise_failure(execute(prepare(job.structure.base, panel.params, stored, options)))
+        raise Error(
+            "a part of the model that is switched off fails, and the page would have to run it "
+            "since a slider or a scenario can switch it on; mend it, or leave its switch out of "
+            f"--vary:\n{error}"
+        ) from error
 
 
 def _all_outputs_if_few(panel: ModelPanel) -> dict[str, Selection]:

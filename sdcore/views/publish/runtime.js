@@ -115,8 +115,9 @@ async function load(model) {
   }
 
   // A call as the machines take it. Single elements win over arrays.
-  function read(given, options) {
-    for (const [name] of pairs("options", options)) if (!OPTIONS.includes(name)) throw unknown("option", name, OPTIONS);
+  function read(given, chosen) {
+    const options = Object.fromEntries(pairs("options", chosen));
+    for (const name of Object.keys(options)) if (!OPTIONS.includes(name)) throw unknown("option", name, OPTIONS);
     const call = { open: fast.open.slice(), seed: whole("seed", options.seed ?? seed), run: whole("run", options.run ?? 0) };
     if (model.settled && (call.run || call.seed !== BigInt(seed))) {
       throw new Error("random numbers set this model's time steps or sizes, so it has only the run that was published");
@@ -124,7 +125,7 @@ async function load(model) {
     const settings = pairs("inputs", given).map(([key, value]) => ({ key, value, ...target(key) }));
     for (const setting of settings.sort((a, b) => b.size - a.size)) put(call.open, setting);
     switchOn(call.open, options.scenarios ?? []);
-    return call;
+    return { ...call, wanted: places("output", options.outputs ?? [...outputAt.keys()], outputAt) };
   }
 
   const cellsOf = ({ cells }, [address, , size]) => cells.subarray(address, address + size);
@@ -201,8 +202,7 @@ async function load(model) {
   }
 
   function simulate(given = {}, options = {}) {
-    const call = read(given, options);
-    const wanted = options.outputs ? places("output", options.outputs, outputAt) : [...outputAt.values()];
+    const call = read(given, options), { wanted } = call;
     admit(call);
     let main = fast, verdict = main.run(call, lastStep);
     // The fast program only sees that `na` may have reached a stock. A slower one can tell.

@@ -209,6 +209,24 @@ def test_stellas_devices_keep_their_kind_and_its_names_are_legible(visit):
     assert min(page.each("#drawing text", "e.getAttribute('font-size') * e.getCTM().a")) >= 10
 
 
+def test_one_of_stellas_radio_buttons_is_on_at_a_time(visit):
+    page = visit(
+        """<xmile version="1.0" xmlns="http://docs.oasis-open.org/xmile/ns/XMILE/v1.0">
+<sim_specs><start>0</start><stop>1</stop><dt>1</dt></sim_specs>
+<model><variables>
+  <aux name="on foot"><eqn>1</eqn></aux><aux name="bus"><eqn>0</eqn></aux>
+  <aux name="taxi"><eqn>0</eqn></aux>
+  <aux name="fare"><eqn>(on_foot + 10 * bus + 100 * taxi) * TIME</eqn></aux>
+</variables><views><view type="interface">
+  <options><entity name="on_foot"/><entity name="bus"/><entity name="taxi"/></options>
+</view></views></model></xmile>"""
+    )
+    for at, name in (1, "bus"), (2, "taxi"), (0, "on foot"):
+        page.click(f"[type=radio][aria-label='{name}']")
+        assert page.values("fare") == [10**at]
+        assert page.each("[type=radio]:checked", "e.ariaLabel") == [name]
+
+
 def test_a_model_with_a_calendar_goes_by_date(visit):
     page = visit(
         "time: month = 2024-01-31 to 2024-06-30\nparam opens = 2024-02-29\n"

@@ -83,7 +83,7 @@ def test_q_learning_survives_a_refused_value_and_a_lost_server(page, explore):
         run.advance(end)
         assert page.values("distance") == pytest.approx(run.results()["distance"].values[0, -1:])
         marks = page.each("[data-name=distance] .change", "e.textContent")
-        assert marks == ["discount 0.8, exponent 1 0.85, exponent 2 0.1"]
+        assert marks == ["discount = 0.8, exponent 1 = 0.85, exponent 2 = 0.1"]
         page.open(page.link(f"until={end}"))
         assert page.text("#clock") == f"period {end}"
 

@@ -20,10 +20,13 @@ export function change(run, values, fromStart) {
 // The values after one slider's move. An undefined value puts it back.
 export function withMove(before, { shares, sliders }, name, value) {
   const values = new Map(before), shared = shares.includes(name);
+  const rivals = sliders.filter((slider) => slider.rivals.includes(name));
+  for (const rival of rivals) values.delete(rival.name);
   if (value === undefined) {
     for (const own of shared ? shares : [name]) values.delete(own);
     return values;
   }
+  for (const rival of rivals) if (rival.value) values.set(rival.name, 0);
   if (!shared) return values.set(name, value);
   // The other two parts of the whole keep their proportion, and take what is left.
   const now = (own) => before.get(own) ?? sliders.find((slider) => slider.name === own).value;
@@ -37,7 +40,7 @@ export function changeMarks({ values, changes }, sliders) {
   const marks = changes.map(([time, after], at) => {
     const before = changes[at - 1]?.[1] ?? values;
     const differing = sliders.filter(({ name }) => before.get(name) !== after.get(name));
-    const words = differing.map(({ name, value }) => `${spaced(name)} ${format(after.get(name) ?? value)}`);
+    const words = differing.map(({ name, value }) => `${spaced(name)} = ${format(after.get(name) ?? value)}`);
     return [time, words.join(", ")];
   });
   return marks.filter(([, words]) => words);

@@ -1,4 +1,4 @@
-// The list of parameters, each with a slider, a switch, or a box for a number or a date.
+// The list of parameters, each with a slider, a switch, a radio button, or a box for a number or a date.
 
 import { $, arrange, doc, element, faint, plainButton, spaced, units } from "./common.js";
 import { isoDate, rounded } from "./numbers.js";
@@ -7,6 +7,7 @@ import { search } from "./search.js";
 const FEW = 8; // which need no search box
 const UNFOLDED = 30; // past which groups start folded, once there are a few sliders above them
 const LISTED = 200; // of one group or search; the rest are reached by searching
+const TOGGLES = { switch: { type: "checkbox", role: "switch" }, radio: { type: "radio" } };
 
 export class Sliders {
   // `move` takes a slider and a value, or undefined to put it back. `inspect` takes a variable.
@@ -57,7 +58,7 @@ export class Sliders {
 
   row(slider) {
     const { name, kind, step } = slider, ariaLabel = name;
-    const box = kind === "switch" ? toggle() : slider.calendar ? dateBox(slider) : numberBox();
+    const box = kind in TOGGLES ? toggle(TOGGLES[kind]) : slider.calendar ? dateBox(slider) : numberBox();
     const range = element("input", { type: "range", step, ariaLabel });
     const back = () => (this.move(slider, undefined), box.input.focus());
     const undo = plainButton("↺", back, { className: "plain undo", ariaLabel: `Put back ${name}` });
@@ -109,8 +110,8 @@ export class Sliders {
   }
 }
 
-function toggle() {
-  const input = element("input", { type: "checkbox", role: "switch" });
+function toggle(properties) {
+  const input = element("input", properties);
   const write = (value) => Object.assign(input, { checked: value !== 0 });
   return { input, read: () => Number(input.checked), write };
 }
