@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 import unicodedata
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
 from functools import lru_cache
-from typing import Literal, TypeGuard, TypeVar, dataclass_transform, get_args
+from operator import attrgetter
+from typing import Any, Literal, TypeGuard, TypeVar, cast, dataclass_transform, get_args
 
 from sdcore.errors import Diagnostic, Span
 
@@ -37,8 +38,12 @@ def key(name: str) -> str:
 
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))
 def record(kind: type[T]) -> type[T]:
-    """Frozen for the type checker alone: a truly frozen class is several times as slow to make."""
-    return dataclass(slots=True, unsafe_hash=True)(kind)
+    """A frozen dataclass to the type checker. A real one is slow to define and to instantiate."""
+    made: Any = dataclass(slots=True, eq=False)(kind)
+    identity = attrgetter("__class__", *(each.name for each in fields(made) if each.compare))
+    made.__eq__ = lambda own, other: type(own) is type(other) and identity(own) == identity(other)
+    made.__hash__ = lambda own: hash(identity(own))
+    return cast(type[T], made)
 
 
 @record

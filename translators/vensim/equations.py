@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from sdcore.errors import Fault, Span
 from sdcore.support import limits
@@ -11,7 +10,7 @@ from sdcore.syntax.expressions import NUMBER, Dialect, ExpressionParser
 from sdcore.syntax.tree import Expr
 from sdcore.translators.vensim.sections import CONTINUATION, tidy
 
-LETTER = r"[\w$'&%#\u0080-\U0010ffff]"
+LETTERS = r"(?:[\w$'&%#]++|[^\0-\x7f])++"  # a range up to the last character is slow to compile
 MODES = {
     ":interpolate:": "interpolate",
     ":hold backward:": "hold",
@@ -29,7 +28,7 @@ BLANK = r"\s+|\\\n|\{(?:[^{}]++|\{[^{}]*+\})*+\}"
 
 VENSIM = Dialect(
     blank=BLANK,
-    name=rf"(?:[^\W\d]|[\u00a1-\U0010ffff])(?:(?:[ \t]|\\\n)*+{LETTER}++)*+",
+    name=rf"(?:[^\W\d]|[^\0-\xa0])(?:(?:[ \t]|\\\n)*+{LETTERS})*+",
     quoted=r'"(?:[^"\\]|\\[\s\S])*+"',
     text=r"'[^']*+'",
     symbol=rf"(?i:{'|'.join(KEYWORDS)}|:and:|:or:|:not:)|<->|->|<>|<=|>=|==|:=",
@@ -51,7 +50,7 @@ VALUES = re.compile(f"({VALUE})|{BLANK}")
 TABLE = re.compile(rf"\((?:{BLANK})*+\[")
 
 
-@dataclass(frozen=True)
+@tree.record
 class SubscriptRange:
     """A subscript range. Its members may be other ranges."""
 
@@ -61,7 +60,7 @@ class SubscriptRange:
     span: Span
 
 
-@dataclass(frozen=True)
+@tree.record
 class Definition:
     name: tree.Name
     where: tuple[str, ...]
@@ -72,7 +71,7 @@ class Definition:
     span: Span
 
 
-@dataclass(frozen=True)
+@tree.record
 class MacroStart:
     name: tree.Name
     inputs: tuple[str, ...]

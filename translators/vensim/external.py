@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path, PureWindowsPath
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,16 +15,16 @@ from sdcore.support import limits
 from sdcore.support.files import PathLike
 from sdcore.syntax import tree
 from sdcore.syntax.tree import Expr, key
-from sdcore.translators.data import cells
 from sdcore.translators.data.paths import find_file
 from sdcore.translators.data.points import Series, identity
-from sdcore.translators.data.series import read_series
-from sdcore.translators.data.sheets import Library, position
 from sdcore.translators.vensim.catalogue import subscripted
 from sdcore.translators.vensim.equations import Definition
 from sdcore.translators.vensim.functions import READERS
 from sdcore.translators.vensim.outline import called
 from sdcore.translators.vensim.subscripts import Subscripts
+
+if TYPE_CHECKING:
+    from sdcore.translators.data.sheets import Library
 
 
 class Files:
@@ -35,14 +36,24 @@ class Files:
         strings: Mapping[tuple[str, ...], str],
     ) -> None:
         """An alias means what the caller has `given`, or else what the settings have `listed`."""
-        self.library, self.strings = Library(folder), strings
+        self.folder, self.strings = folder, strings
         pairs = (line.partition("=")[::2] for line in listed)
         self.aliases = {_alias(alias): path for alias, path in pairs if path}
         self.aliases |= {_alias(alias): str(Path(path).absolute()) for alias, path in given.items()}
         self.dataset = cache(self._dataset)
 
+    @cached_property
+    def library(self) -> "Library":
+        """Most models read no files, and need not wait for the readers to be imported."""
+        from sdcore.translators.data.sheets import Library
+
+        return Library(self.folder)
+
     def elements(self, call: tree.Call) -> list[str]:
         """The elements of a range: the cells that are not blank, across and then down."""
+        from sdcore.translators.data import cells
+        from sdcore.translators.data.sheets import position
+
         if called(call) not in READERS or not called(call).endswith("subscript"):
             raise Fault.unsupported("a range cannot be computed", call.span, "List its elements.")
         with self.blame(call) as (file, tab, first, last, prefix):
@@ -59,6 +70,8 @@ class Files:
 
     def equations(self, piece: Definition, subscripts: Subscripts) -> list[tree.Equation]:
         """Those that hold what a GET function reads."""
+        from sdcore.translators.data import cells
+
         call, span = piece.value, piece.span
         assert isinstance(call, tree.Call)
         _, origin, what = called(call).split("_")
@@ -116,9 +129,11 @@ class Files:
         return self.aliases.get(_alias(name), name[1:]) if name.startswith("?") else name
 
     def _dataset(self, name: str) -> dict[str, Series]:
+        from sdcore.translators.data.series import read_series
+
         name = self.path(name)
         name += "" if PureWindowsPath(name).suffix else ".vdf"
-        found = read_series(find_file(self.library.folder, name))
+        found = read_series(find_file(self.folder, name))
         return {identity(label): series for label, series in found.items()}
 
     def series(self, file: str, name: str, count: int, subscripts: Subscripts) -> list[Series]:

@@ -15,7 +15,7 @@ from sdcore.syntax.tree import Expr
 from sdcore.translators.functions import OMITTED
 from sdcore.translators.xmile.document import tidy
 
-LETTER = r"(?:[\w$%&#?\u00a1-\U0010ffff]|\\n)"
+LETTER = r"(?:[\w$%&#?]|[^\0-\xa0]|\\n)"
 QUOTED = r'"(?:[^"\\]|\\[\s\S])*+"'
 PART = rf"(?:{LETTER}++|{QUOTED})"
 # Stella leaves some marks in names unquoted, though they may also be operators.
