@@ -86,6 +86,13 @@ def test_the_sliders_start_from_what_the_command_sets(path):
     assert '"twice" = 5.0' in panel.settings(Ask())
 
 
+@pytest.mark.parametrize(("params", "crowd"), [({"crowd": 3}, 150), ({"crowd[1]": 11}, 60)])
+def test_an_array_that_the_command_sets_can_be_scaled(path, params, crowd):
+    panel = panel_of(sdcore.load(path), params, engine="numpy")
+    (total,) = panel.run(Ask({"crowd[*]": 2}, ["total"])).series
+    assert total.values[-1, 0, 0] == 2 * crowd + 4
+
+
 def test_moving_sliders_compiles_nothing(path, engine, monkeypatch):
     panel = panel_of(sdcore.load(path), engine=engine)
     panel.run(Ask({}, ["x"], lines=12))

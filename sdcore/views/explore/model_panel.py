@@ -26,6 +26,7 @@ from sdcore.running.scenarios import Scenario
 from sdcore.running.scenarios.imposing import discarded
 from sdcore.running.values import names, settings
 from sdcore.running.values.names import Selection
+from sdcore.running.values.settings import Setting
 from sdcore.sketch import View
 from sdcore.syntax.tree import NA, key
 from sdcore.views.diagram import marks, svg
@@ -64,10 +65,8 @@ class ModelPanel:
         self.atlas = Atlas(flat, self.sketch.views)
         job = prepare(model.structure, params, [], self.options)
         self.seed = exact_seed(job.seed)
-        targets = {name: names.select(job.flat, name) for name in params}
         # Spelt as the sliders are, which then take their place.
-        self.params = {target.name: params[name] for name, target in targets.items()}
-        self.stated = {target.name: target.variable.name for target in targets.values()}
+        self.params = {names.select(job.flat, name).name: value for name, value in params.items()}
         curves = {s.target.variable.name for s in job.settings if s.times is not None}
         curves |= {table.name for table in settings.curves(job.settings)}
         listed = [v for v in self.atlas.network.variables if v.kind == "param"]
@@ -146,7 +145,7 @@ class ModelPanel:
 
     def settings(self, ask: Ask) -> str:
         """A changes file, as `--data` reads."""
-        job = prepare(self.model.structure, self._params(ask), [], self._options(ask))
+        job = self._job(ask, [])
         given = (s for s in job.settings if s.rank is settings.Rank.GIVEN and s.times is None)
         values = {
             (s.target.variable, at): value
@@ -211,9 +210,7 @@ class ModelPanel:
         }
 
     def _execute(self, ask: Ask, outputs: Sequence[str], runs: int) -> Outcome:
-        """With every parameter open, so that no slider compiles."""
-        call = read_call(self.model.structure, self._params(ask), outputs, self._options(ask))
-        job = replace(call, opened=True).settle(runs=np.arange(runs))
+        job = self._job(ask, outputs, runs)
         if ask.lines:  # start with tuned code, which would otherwise be compiled in mid-drag
             job.plan().kernel(job.engine, runs, math.inf)
         outcome = execute_open(job)
@@ -234,21 +231,23 @@ class ModelPanel:
             fixed = []
         return {"name": name, "doc": "".join(docs), "text": scenario.text, "fixes": fixed}
 
-    def _params(self, ask: Ask) -> dict[str, Any]:
-        """What the command sets and the sliders that were moved, as `Model.run` takes them."""
+    def _job(self, ask: Ask, outputs: Sequence[str], runs: int = 1) -> Job:
+        """With what the command sets and the sliders that were moved. No slider compiles."""
         named = self._controls(ask).named
         if unknown := ask.values.keys() - named.keys():
             raise Error(f"'{min(unknown)}' has no slider")
         scales = [named[n].slider.variable for n in ask.values if named[n].element is None]
         params = {**self.params, **ask.values}
         factors = {name: params.pop(f"{name}[*]") for name in scales}
-        for name in sorted(scales, key=lambda name: self.order.index(name)):
-            job = prepare(self.model.structure, params, [], self._options(ask))
-            sized = job.flat.variables[name]
-            start = job.at_start([settings.beneath(job.flat, Selection(sized)).variable])[0][:, 0]
-            params = {n: value for n, value in params.items() if self.stated.get(n) != name}
-            params[name] = np.where(start == NA, NA, start * factors[name]).reshape(sized.shape)
-        return params
+        call = read_call(self.model.structure, params, outputs, self._options(ask))
+        call, numbers = replace(call, opened=True), np.arange(runs)
+        scaled: list[Setting] = []
+        for name in sorted(scales, key=self.order.index):
+            scaled.append(_scaled(call.settle(scaled, numbers, checked=False), name, factors[name]))
+            taken = scaled[-1].target.name, scaled[-1].target.elements  # which may not be set twice
+            others = [s for s in call.settings if (s.target.name, s.target.elements) != taken]
+            call = replace(call, settings=others)
+        return call.settle(scaled, numbers)
 
     @cached_property
     def order(self) -> list[str]:
@@ -267,6 +266,16 @@ class ModelPanel:
                 best = [v for v in network.foremost if v.kind in kinds][:FIRST_CHARTS]
                 chosen += [v for v in network.variables if v in best]
         return [Chart(variable.name) for variable in dict.fromkeys(chosen)][:FIRST_CHARTS]
+
+
+def _scaled(job: Job, name: str, factor: float) -> Setting:
+    """A multiple of an array's values in each run. Elements that have none are left as they are."""
+    variable = job.flat.variables[name]
+    (start,) = job.at_start([settings.beneath(job.flat, Selection(variable)).variable])
+    known = np.flatnonzero(~np.isnan(start).all(axis=1))
+    values = np.where(np.isnan(start), NA, start * factor)[known]
+    target = Selection(variable, None if len(known) == variable.size else tuple(known.tolist()))
+    return Setting(target, values if values.shape[1] > 1 else values[:, 0])
 
 
 def has_output(flat: Flat, name: str) -> bool:

@@ -25,7 +25,7 @@ function locate(name) {
   return place < 0 ? null : { ...whole, labels: [whole.labels[place]], at: [whole.at?.[place] ?? place] };
 }
 
-// A slider that scales an array multiplies what the others have made of it.
+// A slider that scales an array multiplies what the others, and a run's own draws, have made of it.
 function inputsOf(model, values, options) {
   const inputs = new Map(values), scaled = sources.arrays.filter((name) => inputs.delete(`${name}[*]`));
   for (const name of scaled) {
@@ -37,8 +37,8 @@ function inputsOf(model, values, options) {
   return inputs;
 }
 
-function following(model, inputs, options) {
-  const found = model.values(inputs, options), followers = new Set(sources.followers);
+function following(model, values, options) {
+  const found = model.values(inputsOf(model, values, options), options), followers = new Set(sources.followers);
   const pairs = model.about.inputs
     .filter(({ key }) => followers.has(key))
     .flatMap(({ key, labels }) => Array.from(found.get(key), (value, at) => [labels ? `${key}[${labels[at]}]` : key, value]));
@@ -49,7 +49,6 @@ function following(model, inputs, options) {
 async function perform(model, id, ask) {
   const wanted = ask.outputs.map(locate), { seed, scenarios } = ask, { time, dates } = model.about;
   const options = { seed, scenarios, outputs: [...new Set(wanted.filter(Boolean).map(({ variable }) => variable))] };
-  const inputs = inputsOf(model, ask.values, options);
   const rows = Uint32Array.from(ask.lines ? sources.rows : time.keys());
   const series = wanted.map((own) => {
     const labels = own?.labels.slice(0, ask.lines);
@@ -64,7 +63,7 @@ async function perform(model, id, ask) {
     }
     let found;
     try {
-      found = model.simulate(inputs, { ...options, run });
+      found = model.simulate(inputsOf(model, ask.values, { ...options, run }), { ...options, run });
     } catch (error) {
       if (run) continue; // only the first must work
       throw error;
@@ -82,7 +81,7 @@ async function perform(model, id, ask) {
     reached: rows.filter((row) => row < longest).length,
     series,
     stopped,
-    following: ask.follow && !ask.from ? following(model, inputs, options) : new Map(),
+    following: ask.follow && !ask.from ? following(model, ask.values, options) : new Map(),
   };
 }
 

@@ -199,6 +199,17 @@ def test_the_fan_and_the_mean_are_those_of_an_ensemble(visit):
     assert [float(row[1]) for row in rows] == pytest.approx(runs.mean("run").values)
 
 
+def test_scaling_an_array_keeps_each_runs_own_draws_and_its_gaps(visit):
+    text = (
+        "time = 0 to 1\ndim Person = 1..50\n"
+        "param wish[Person] = if Person == 1 then na else initial(uniform(0, 1))\n"
+        "aux spent = time * wish[2] + (wish[1] != na)"
+    )
+    page = visit(text, "--output", "spent", link="set.wish[*]=3&show=mean")
+    plain = sdcore.parse(text).ensemble(outputs="spent", runs=48)["spent"].sel(time=1)
+    assert page.values("spent") == [pytest.approx(3 * float(plain.mean()))]
+
+
 def test_stellas_devices_keep_their_kind_and_its_names_are_legible(visit):
     page = visit(STELLA)
     assert page.each("#sliders input", "e.role ?? e.type") == ["switch", "number"]
@@ -207,6 +218,16 @@ def test_stellas_devices_keep_their_kind_and_its_names_are_legible(visit):
     assert page.values("used") == [50]
     page.find("#drawing text")
     assert min(page.each("#drawing text", "e.getAttribute('font-size') * e.getCTM().a")) >= 10
+
+
+def test_a_wide_diagram_without_stocks_opens_on_a_name(visit):
+    page = visit(STELLA)
+    page.find("#drawing text")
+    room, *names = page.each("#drawing, #drawing text", "e.getBoundingClientRect().toJSON()")
+    assert any(
+        room["left"] < name["x"] < room["right"] and room["top"] < name["y"] < room["bottom"]
+        for name in names
+    )
 
 
 def test_one_of_stellas_radio_buttons_is_on_at_a_time(visit):

@@ -38,8 +38,9 @@ async function drawDiagram() {
   const usual = sizes.sort((a, b) => a - b)[sizes.length >> 1] ?? LEGIBLE;
   setZoom(Math.max(LEGIBLE / usual, fitting()));
   highlight();
-  const stocks = drawing.querySelectorAll(".stock");
-  bringToMiddle((choices[index] ? stocks[stocks.length >> 1] : drawing.querySelector(".chosen")) ?? drawing);
+  // The middle of a large drawing may be blank.
+  const parts = drawing.querySelectorAll(drawing.querySelector(".stock") ? ".stock" : "text");
+  bringToMiddle((choices[index] ? parts[parts.length >> 1] : drawing.querySelector(".chosen")) ?? drawing);
 }
 
 function fitting() {
