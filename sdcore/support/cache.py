@@ -49,7 +49,7 @@ def read(name: str) -> tuple[bytes, str] | None:
     if not (home := folder()):
         return None
     path = home / f"{name}.bin"
-    with suppress(OSError), path.open("rb", buffering=0) as file:
+    with suppress(OSError), open(path, "rb", buffering=0, opener=_open) as file:
         # Whoever can write above the folder could have swapped it since it was looked at.
         if _is_private(os.fstat(file.fileno())):
             seal, content = file.read(SEAL_BYTES), file.readall()
@@ -67,7 +67,7 @@ def write(name: str, content: bytes) -> str | None:
         return None
     seal, scratch = _seal(name, content), home / f"{os.urandom(16).hex()}.part"
     try:
-        with open(scratch, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+        with open(scratch, "xb", opener=_open) as file:
             file.writelines([seal, content])
         scratch.replace(home / f"{name}.bin")
         if (_allowance := _allowance - max(len(content), LEAST_BYTES)) < 0:
@@ -78,6 +78,11 @@ def write(name: str, content: bytes) -> str | None:
             scratch.unlink()
         return None
     return seal.hex()
+
+
+def _open(path: str, flags: int) -> int:
+    """A link could lead to a file of the user's whose contents came from someone else."""
+    return os.open(path, flags | getattr(os, "O_NOFOLLOW", 0), 0o600)
 
 
 def _seal(name: str, content: bytes) -> bytes:

@@ -185,6 +185,34 @@ def test_an_entry_that_others_can_write_is_not_read():
     assert cache.read("name") is None
 
 
+@pytest.mark.skipif(os.name != "posix", reason="needs links")
+def test_an_entry_that_is_a_link_is_not_read():
+    cache.write("name", b"content")
+    entry = cache.folder() / "name.bin"
+    entry.symlink_to(entry.rename(Path("elsewhere").absolute()))
+    assert cache.read("name") is None
+
+
+def test_a_file_may_change_while_a_library_reads_it(monkeypatch):
+    def save(value):
+        xr.Dataset({"x": ("time", [value] * 2)}, {"time": [0, 1]}).to_netcdf(
+            "d.nc", engine="h5netcdf"
+        )
+
+    def late(*arguments, real=xr.open_dataset, **options):
+        save(2.0)
+        return real(*arguments, **options)
+
+    write("m.sd", "time = 0 to 1\ndata x")
+    save(1.0)
+    first = Path("d.nc").read_bytes()
+    with monkeypatch.context() as patch:
+        patch.setattr(xr, "open_dataset", late)
+        sdcore.load("m.sd", data="d.nc")
+    Path("d.nc").write_bytes(first)
+    assert last("m.sd", data="d.nc") == 1
+
+
 @pytest.mark.parametrize("value", [print, Path, sdcore.Model, sdcore.errors.suggest])
 def test_an_entry_can_name_only_records(value):
     with pytest.raises(pickle.UnpicklingError, match="is no record"):

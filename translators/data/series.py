@@ -14,7 +14,7 @@ import numpy as np
 
 from sdcore.errors import Error
 from sdcore.running.values import numbering
-from sdcore.support import limits
+from sdcore.support import limits, traces
 from sdcore.support.arrays import Floats
 from sdcore.support.calendars import Calendar, Dates
 from sdcore.support.files import PathLike, beginning, read_text
@@ -166,6 +166,7 @@ def _read_netcdf(path: Path) -> xr.Dataset:
             dataset.load()
     except Exception as error:  # the libraries raise many kinds for a damaged file
         raise Error(f"cannot read {path} as NetCDF: {error}") from error
+    traces.have_read(path)  # again, in case it changed while the library was reading it
     dataset = numbering.decoded(dataset)
     slash = "\N{DIVISION SLASH}"  # see export.write_netcdf
     names = {n: str(n).replace(slash, "/") for n in dataset.variables if slash in str(n)}
