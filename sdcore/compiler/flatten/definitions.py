@@ -170,6 +170,15 @@ def pieces(
         return
     owner = np.full([len(dimension.elements) for _, dimension in dims], -1, np.int32)
 
+    known: dict[tuple[str, int], Integers] = {}
+
+    def along(name: str, axis: int, span: Span | None) -> Integers:
+        if (name, axis) not in known:
+            dim = dims[axis][1]
+            elements = _elements(name, dim, scope, span)
+            known[name, axis] = np.array([dim.positions[element] for element in elements])
+        return known[name, axis]
+
     def positions(names: Sequence[str], span: Span | None) -> list[Integers]:
         if not names:
             return [np.arange(size) for size in owner.shape]
@@ -177,10 +186,7 @@ def pieces(
             wanted = ", ".join(dimension.name for _, dimension in dims)
             message = f"{len(names)} subscripts are given for {len(dims)} dimensions"
             raise Fault.subscripts(message, span, f"The dimensions are [{wanted}].")
-        return [
-            np.array([dim.positions[k] for k in _elements(name, dim, scope, span)])
-            for name, (_, dim) in zip(names, dims, strict=True)
-        ]
+        return [along(name, axis, span) for axis, name in enumerate(names)]
 
     claimed = [positions(equation.where, equation.span) for equation in equations]
     whole: dict[tuple[str, ...], tree.Equation] = {}
