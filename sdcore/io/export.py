@@ -80,12 +80,21 @@ def unslashed(dataset: xr.Dataset) -> xr.Dataset:
     )
 
 
+def _listable(dataset: xr.Dataset) -> xr.Dataset:
+    """NetCDF lists coordinates as words, so one with a space is saved as a marked variable."""
+    spaced = [n for n in dataset.coords if n not in dataset.dims and str(n).split() != [n]]
+    marked = {name: dataset.variables[name].copy() for name in spaced}
+    for variable in marked.values():
+        variable.attrs["sdcore_coordinate"] = "true"
+    return dataset.assign_coords(marked).reset_coords(spaced) if spaced else dataset
+
+
 def netcdf(data: xr.Dataset | xr.DataTree) -> memoryview:
     """HDF5 crashes the process if a write fails, so it writes only to memory."""
     from sdcore.io import hdf
 
     content = io.BytesIO()
-    if isinstance(data, xr.Dataset) and hdf.is_plain(data := unslashed(data)):
+    if isinstance(data, xr.Dataset) and hdf.is_plain(data := _listable(unslashed(data))):
         hdf.write(data, content)
     else:
         data.to_netcdf(content, engine="h5netcdf")

@@ -31,9 +31,7 @@ def is_plain(data: xr.Dataset) -> bool:
 
 def write(data: xr.Dataset, stream: BytesIO) -> None:
     data.drop_vars(list(data.data_vars)).to_netcdf(stream, engine="h5netcdf")
-    # The attribute that names further coordinates is a list of words.
     further = {str(n): set(c.dims) for n, c in data.coords.items() if n not in data.dims}
-    further = {name: dims for name, dims in further.items() if " " not in name}
     with h5py.File(stream, "r+") as file:
         writer = Writer(file, [str(dim) for dim in data.dims])
         for name in data.data_vars:

@@ -36,6 +36,14 @@ def test_results_read_back_as_from_xarray(sweep, tmp_path):
                 assert h5py.h5ds.is_attached(file[name].id, file[dim].id, at)
 
 
+@pytest.mark.filterwarnings("error::xarray.SerializationWarning")
+def test_a_swept_name_may_have_spaces(tmp_path):
+    model = sdcore.parse("time = 0 to 1\nparam `birth rate/head` = 1\naux x = `birth rate/head`")
+    results = model.ensemble({"birth rate/head": [1, 2]})
+    export.write_netcdf(results, path := tmp_path / "sweep.nc")
+    xr.testing.assert_identical(sdcore.read_results(path), results)
+
+
 def test_a_dimension_may_serve_thousands_of_variables(tmp_path):
     results = xr.Dataset({f"x{at}": ("time", [at, 0.5]) for at in range(4200)}, {"time": [0, 1]})
     export.write_netcdf(results, path := tmp_path / "many.nc")

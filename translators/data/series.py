@@ -168,6 +168,10 @@ def _read_netcdf(path: Path) -> xr.Dataset:
         raise Error(f"cannot read {path} as NetCDF: {error}") from error
     traces.have_read(path)  # again, in case it changed while the library was reading it
     dataset = numbering.decoded(dataset)
-    slash = "\N{DIVISION SLASH}"  # see export.write_netcdf
+    # The rest undoes what `export.netcdf` does to names that NetCDF cannot hold.
+    marked = [n for n, own in dataset.variables.items() if "sdcore_coordinate" in own.attrs]
+    for name in marked:
+        del dataset.variables[name].attrs["sdcore_coordinate"]
+    slash = "\N{DIVISION SLASH}"
     names = {n: str(n).replace(slash, "/") for n in dataset.variables if slash in str(n)}
-    return dataset.rename(names)
+    return dataset.set_coords(marked).rename(names)
