@@ -275,3 +275,8 @@ def test_numerals_that_count_as_their_places_are_not_computed_with(equation):
 )
 def test_numerals_as_labels(equation, expected):
     assert sdcore.parse(VINTAGES + equation).run().y[0].values.tolist() == expected
+
+
+def test_an_element_can_be_named_though_its_label_has_a_comma():
+    model = sdcore.parse("dim A = a, b\ndim B = x, `y, z`\nparam w[A, B] = 1\naux total = sum(w)")
+    assert model.run({"w[b,y, z]": 5})["w"].values.tolist() == [[1, 1], [1, 5]]

@@ -50,6 +50,10 @@ def select(flat: Flat, text: str, what: str = "variable") -> Selection:
         known = [variable.name for variable in flat.public.values()]
         raise Error(f"unknown {what} '{text}'. {suggest(name, known)}".strip())
     subscripts = [labels] if len(variable.dims) == 1 else labels.split(",")
+    if len(subscripts) > len(variable.dims) > 1:  # a label may have a comma of its own
+        spelt = [at for at in range(variable.size) if ",".join(variable.subscripts(at)) == labels]
+        if len(spelt) == 1:
+            return Selection(variable, tuple(spelt))
     if len(subscripts) != len(variable.dims):
         dims = ", ".join(dimension.name for dimension in variable.dims)
         has = f"the dimensions [{dims}]" if dims else "no dimensions"
