@@ -341,6 +341,8 @@ def expand(
 
 def cost(item: Statement | Expr) -> int:
     """The number of nodes evaluated, where a library function counts as a dozen."""
+    if type(item) is Ref or type(item) is Const:  # most are
+        return 1
     if isinstance(item, Loop):
         return item.axis.size * sum(map(cost, item.body))
     if isinstance(item, Repeat):  # whose rounds are not known ahead, and usually few

@@ -30,7 +30,7 @@ def needs(equations: Iterable[Equation]) -> dict[Variable, list[Variable]]:
 
 def ticks(equation: Equation) -> bool:
     """Whether it gives another value in each step of its own accord."""
-    return any(isinstance(node, ir.Step | ir.Draw | ir.Past) for node in ir.walk(equation.value))
+    return not {ir.Step, ir.Draw, ir.Past}.isdisjoint(map(type, ir.walk(equation.value)))
 
 
 def changing(equations: Sequence[Equation], now: Variable) -> set[Variable]:
@@ -44,7 +44,7 @@ def changing(equations: Sequence[Equation], now: Variable) -> set[Variable]:
 
 def varying(equations: Sequence[Equation], inputs: Iterable[Variable]) -> frozenset[Variable]:
     """The variables that can differ between runs, if these inputs do."""
-    drawn = [e.variable for e in equations if any(isinstance(n, ir.Draw) for n in ir.walk(e.value))]
+    drawn = [e.variable for e in equations if ir.Draw in map(type, ir.walk(e.value))]
     return frozenset(graph.reachable([*inputs, *drawn], dependents(equations)))
 
 

@@ -53,9 +53,10 @@ class Sheet:
         """`in_doubt` is the decimal mark to take if the numbers do not show theirs."""
         self.name, self._written = name, written
         self.across = False  # whether its rows are the file's columns
-        texts = (cell.strip() for row in written for cell in row if isinstance(cell, str))
-        mark = numbers.decimal_mark(texts, usual_mark) or in_doubt
-        self.rows = [[_cell(cell, mark) for cell in row] for row in written]
+        texts = {cell for row in written for cell in row if isinstance(cell, str)}
+        mark = numbers.decimal_mark(map(str.strip, texts), usual_mark) or in_doubt
+        read = {text: _cell(text, mark) for text in texts}
+        self.rows = [[read[c] if c in read else _cell(c, mark) for c in row] for row in written]
         self.height, self.width = len(written), max(map(len, written), default=0)
 
     def cell(self, row: int, column: int) -> Cell:

@@ -61,21 +61,23 @@ def _sort(
 
 def _ready(expr: ir.Expr, axes: Sequence[Axis], done: dict[Variable, Mask]) -> Any:
     """At which positions everything that the expression reads is done."""
+    if not expr.args:
+        if type(expr) is ir.Ref and expr.variable in done:
+            return done[expr.variable][expr.index.grid(axes)]
+        return True
     if isinstance(expr, ir.Reduce):
         inner = _ready(expr.args[0], [*expr.axes, *axes], done)
         return inner if inner is True else inner.all(axis=tuple(range(len(expr.axes))))
     parts = [_ready(arg, axes, done) for arg in expr.args]
-    waiting = any(part is not True for part in parts)
-    conditional = waiting and isinstance(expr, ir.Op) and expr.name == "if"
+    choice = isinstance(expr, ir.Op) and expr.name == "if"
+    conditional = choice and any(part is not True for part in parts)
     if conditional and (condition := evaluate.fixed(expr.args[0], axes)) is not None:
         return np.where(condition, parts[1], parts[2])
-    if isinstance(expr, ir.Ref) and expr.variable in done:
-        return done[expr.variable][expr.index.grid(axes)]
     if isinstance(expr, ir.Gather) and expr.variable in done:
         parts.append(done[expr.variable][_touched(expr, axes)].all(axis=-1))
     ready: Any = True
     for part in parts:
-        ready = ready if part is True else ready & part
+        ready = ready if part is True else part if ready is True else ready & part
     return ready
 
 

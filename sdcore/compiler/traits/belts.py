@@ -58,10 +58,9 @@ def rewritten(item: Declaration, stocks: Mapping[str, Variable]) -> Declaration:
     if isinstance(item, tree.Check):
         return replace(item, condition=changed(item.condition, holding=False))
     if isinstance(item, Variable | tree.Use):
-        equations = (
-            replace(e, value=changed(e.value, holding=e.role != "init")) for e in item.equations
-        )
-        return replace(item, equations=tuple(equations))
+        values = [(e, changed(e.value, holding=e.role != "init")) for e in item.equations]
+        if any(new is not e.value for e, new in values):
+            return replace(item, equations=tuple(replace(e, value=new) for e, new in values))
     return item
 
 
