@@ -9,6 +9,7 @@ from typing import Any
 FLOAT = {"+": "fadd", "-": "fsub", "*": "fmul", "/": "fdiv"}
 INTEGER = {"+": "add", "-": "sub", "*": "mul", "&": "and", "|": "or", "^": "xor"}
 INTEGER |= {">>": "lshr", "<<": "shl"}
+NEUTRAL = {"+": 0, "*": 1}
 COMPARISONS = {
     "<": ("olt", "slt"),
     "<=": ("ole", "sle"),
@@ -112,8 +113,9 @@ class Function:
         self.lines.append(f"ret {result or 'void'}")
 
     def fresh(self, kind: str, wide: bool = False) -> Value:
+        """LLVM reads numbers faster than names, but they must be defined in rising order."""
         self.count += 1
-        return Value(self, f"%v{self.count}", kind, wide)
+        return Value(self, f"%{self.count}", kind, wide)
 
     def emit(self, instruction: str, kind: str, wide: bool = False) -> Value:
         result = self.fresh(kind, wide)
@@ -143,6 +145,13 @@ class Function:
         return [self.coerce(value, kind, wide) for value in values]
 
     def binary(self, symbol: str, left: Any, right: Any) -> Value:
+        if (
+            type(right) is int
+            and right == NEUTRAL.get(symbol)
+            and isinstance(left, Value)
+            and left.kind == "i64"
+        ):
+            return left
         a, b = self.alike(left, right)
         real = a.kind == "double"
         if symbol in COMPARISONS:
@@ -176,8 +185,9 @@ class Function:
         return None
 
     def offset(self, pointer: Value, doubles: Any) -> Value:
-        at = self.coerce(doubles, "i64")
-        return self.emit(f"getelementptr inbounds double, {pointer}, {at}", "ptr")
+        if not (at := doubles.name if isinstance(doubles, Value) else int(doubles)):
+            return pointer
+        return self.emit(f"getelementptr inbounds double, ptr {pointer.name}, i64 {at}", "ptr")
 
     def load(self, pointer: Value, at: Any, kind: str = "double", wide: bool = False) -> Value:
         """Neighbouring cells if it is `wide`, or a cell for each lane if `at` is."""

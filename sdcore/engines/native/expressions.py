@@ -262,7 +262,11 @@ class Expressions:
         number, count = self.loops.visit(ir.free_axes(expr))
         start = self.layout.reserve(lookups.CACHE * count, x.width)
         cache = self.code.offset(self.work, number * (lookups.CACHE * x.width) + start)
-        return lookups.lookup(cache, self.segments, self.directory, table, x)
+        arguments = cache, self.segments, self.directory, table, x
+        if self.tuned:
+            return lookups.lookup(*arguments)
+        shared = self.code.module.once("sd.lookup", lookups.lookup, *arguments)
+        return self.code.call(shared, *arguments)  # which is far less to compile
 
 
 def _weight(expr: Expr, enough: int = SKIPPED_COST) -> int:

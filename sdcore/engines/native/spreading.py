@@ -29,7 +29,7 @@ def stride(index: Index, axis: Axis) -> int | None:
     if (table := index.terms.get(axis)) is None:
         return 0
     steps = table[1:] - table[:-1]
-    return int(steps[0]) if len(steps) == 1 or (steps == steps[0]).all() else None
+    return int(steps[0]) if steps[1:].tobytes() == steps[:-1].tobytes() else None
 
 
 def of_equation(equation: Equation, vector: int) -> Spread | None:
