@@ -4,6 +4,7 @@ import ctypes
 import os
 import threading
 from functools import cache
+from queue import SimpleQueue
 from typing import Any
 
 import llvmlite
@@ -50,18 +51,18 @@ def compile_for(text: str, tuned: bool, triple: str, cpu: str, features: str) ->
 
 def _interruptibly(text: str, tuned: bool) -> bytes:
     """Compile on another thread, since Ctrl-C cannot reach one that is inside LLVM."""
-    from concurrent.futures import Future
-
-    code: Future[bytes] = Future()
+    outcome: SimpleQueue[bytes | Exception] = SimpleQueue()
 
     def work() -> None:
         try:
-            code.set_result(compile_for(text, tuned, *host()))
+            outcome.put(compile_for(text, tuned, *host()))
         except Exception as error:
-            code.set_exception(error)
+            outcome.put(error)
 
     threading.Thread(target=work, daemon=True).start()
-    return code.result()
+    if isinstance(code := outcome.get(), Exception):
+        raise code
+    return code
 
 
 def compiled(text: str, tuned: bool) -> bytes:
