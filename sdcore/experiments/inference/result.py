@@ -68,9 +68,9 @@ class Inference(Draws):
         arviz, half = _arviz(), self.values.shape[1] // 2
         halves = self.values[0, -2 * half :].reshape(2, half, -1)  # R-hat needs two chains
         chains = self.values if len(self.values) > 1 else halves
-        data = xr.Dataset({"x": ((*SAMPLE, "unknown"), chains)})
+        each = list(chains.transpose(2, 0, 1))  # a Dataset would import Dask, which takes 0.2 s
         with np.errstate(all="ignore"):
-            effective, r_hat = arviz.ess(data)["x"].values, arviz.rhat(data)["x"].values
+            effective, r_hat = ([*map(float, map(f, each))] for f in (arviz.ess, arviz.rhat))
         return super().summary.assign(effective_draws=effective, r_hat=r_hat)
 
     @cached_property
