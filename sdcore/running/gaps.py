@@ -63,7 +63,7 @@ def undefined(outcome: Outcome) -> dict[Variable, Mask]:
     job, program = outcome.job, outcome.program
     if job.watched or not job.flat.line.rules:
         return {}
-    if program.is_finite and math.isfinite(_total(outcome)):
+    if program.tally is None and program.is_finite and math.isfinite(_total(outcome)):
         return {}
     if program not in _suspects:
         _suspects[program] = _find_suspects(job, program)
