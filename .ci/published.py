@@ -13,10 +13,9 @@ import random
 import runpy
 import subprocess
 import sys
-import tempfile
-import warnings
 from pathlib import Path
 
+import cases
 import numpy as np
 
 import sdcore
@@ -90,21 +89,11 @@ def main() -> int:
     args = parser.parse_args()
     conformance = runpy.run_path(str(args.shared / "conformance.py"))
     corpus = args.shared.resolve() / "corpus"
-    warnings.simplefilter("ignore")
-    passed = failed = 0
-    for case in conformance["read_cases"](corpus):
-        if not any(name in case["model"] for name in args.names or [""]):
-            continue
-        data = [corpus / path for path in case["data"].split(";") if path]
-        alias, _, path = case["files"].partition("=")
-        files = {alias: corpus / path} if alias else None
-        with tempfile.TemporaryDirectory() as folder:
-            miss = fault(sdcore.load(corpus / case["model"], data or None, files), Path(folder))
-        passed, failed = passed + (not miss), failed + bool(miss)
-        if miss:
-            print(f"FAIL {case['model']} {' '.join(miss.split())[:500]}", flush=True)
-    print(f"{passed} passed, {failed} failed")
-    return 1 if failed or not passed else 0
+
+    def briefly(case: cases.Case, folder: Path) -> str:
+        return " ".join(fault(cases.load(case, corpus), folder).split())[:500]
+
+    return cases.judge(cases.named(conformance["read_cases"](corpus), args.names), briefly)
 
 
 if __name__ == "__main__":

@@ -9,9 +9,9 @@ python .ci/round_trip.py SHARED --across        also from .sd to the other tool'
 import argparse
 import runpy
 import sys
-import tempfile
-import warnings
 from pathlib import Path
+
+import cases
 
 import sdcore
 from sdcore.io.saving import save
@@ -19,10 +19,7 @@ from sdcore.io.saving import save
 
 def convert(case: dict[str, str], corpus: Path, target: Path) -> dict[str, str]:
     """The same case for the converted model, which finds its own data."""
-    data = [corpus / path for path in case["data"].split(";") if path]
-    alias, _, path = case["files"].partition("=")
-    files = {alias: corpus / path} if alias else None
-    save(sdcore.load(corpus / case["model"], data or None, files), target)
+    save(cases.load(case, corpus), target)
     return case | {"model": str(target), "data": "", "files": ""}
 
 
@@ -51,21 +48,16 @@ def main() -> int:
             source = converted if suffix == ".sd" else source
         return ""
 
-    warnings.simplefilter("ignore")
-    passed = failed = 0
-    for case in conformance["read_cases"](corpus):
-        kind = conformance["FORMATS"].get(Path(case["model"]).suffix.lower(), "xmile")
-        chosen = any(name in case["model"] for name in args.names or [""])
-        if not (case["expected"] and chosen and args.format in (None, kind)):
-            continue
-        home, other = (".xmile", ".mdl") if kind == "xmile" else (".mdl", ".xmile")
-        with tempfile.TemporaryDirectory() as folder:
-            miss = fault(case, [".sd", home, *[other] * args.across], Path(folder))
-        passed, failed = passed + (not miss), failed + bool(miss)
-        if miss:
-            print(f"FAIL {case['model']} {miss}", flush=True)
-    print(f"{passed} passed, {failed} failed")
-    return 1 if failed or not passed else 0
+    def kind(case: cases.Case) -> str:
+        return str(conformance["FORMATS"].get(Path(case["model"]).suffix.lower(), "xmile"))
+
+    def there_and_back(case: cases.Case, folder: Path) -> str:
+        home, other = (".xmile", ".mdl") if kind(case) == "xmile" else (".mdl", ".xmile")
+        return fault(case, [".sd", home, *[other] * args.across], folder)
+
+    named = cases.named(conformance["read_cases"](corpus), args.names)
+    chosen = [case for case in named if case["expected"] and args.format in (None, kind(case))]
+    return cases.judge(chosen, there_and_back)
 
 
 if __name__ == "__main__":
