@@ -159,6 +159,11 @@ def select(expr: Expr, choices: ir.Choices) -> Expr:
     return rewrite(expr, rule)
 
 
+def set_cell(target: Ref, value: Expr) -> ir.Equation:
+    """An equation for a single cell."""
+    return ir.Equation(target.variable, "value", (), target.index, value)
+
+
 def restrict(equation: ir.Equation, choices: ir.Choices, loop: Axis | None = None) -> ir.Equation:
     """Part of an equation. Axes that `loop` takes over are no longer its own."""
     axes = [choices[axis][0] if axis in choices else axis for axis in equation.axes]

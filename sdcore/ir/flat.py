@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from itertools import accumulate
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
@@ -20,6 +21,8 @@ from sdcore.support.arrays import Floats, Integers, Mask
 from sdcore.support.calendars import Calendar, when
 from sdcore.syntax import tree
 from sdcore.syntax.tree import NA, Check, Component, key
+
+ROLES: tuple[ir.Role, ...] = get_args(ir.Role)
 
 
 class Controls(NamedTuple):
@@ -168,6 +171,12 @@ class Flat:
         roots = (extent.variable for extent in self.extents if not extent.elastic)
         return graph.reachable(roots, links.needs(self.equations))
 
+    def end_to_end(self, names: Sequence[str]) -> dict[ir.Variable, int]:
+        """Where each of these variables starts, if their elements follow one another."""
+        variables = [self.variables[name] for name in names]
+        starts = accumulate((variable.size for variable in variables), initial=0)
+        return dict(zip(variables, starts, strict=False))
+
     def why_fixed(self, variable: ir.Variable) -> str:
         """What it settles before a run can begin, if anything."""
         if variable in self.timing:
@@ -250,14 +259,11 @@ class Flat:
                 mask[slice(None) if element is None else element] = True
         found = {}
         for variable in asked:
-            defined = np.zeros(variable.size, bool)
-            for equation in self.definitions[variable]:
-                defined[equation.elements()] = True
-            if len(elements := np.flatnonzero(defined & asked[variable])):
+            if len(elements := np.flatnonzero(self.written(variable) & asked[variable])):
                 found[variable] = elements
         return found
 
-    def written(self, variable: ir.Variable, roles: tuple[ir.Role, ...]) -> Mask:
+    def written(self, variable: ir.Variable, roles: tuple[ir.Role, ...] = ROLES) -> Mask:
         """The elements that have an equation in one of these roles."""
         if (variable, roles) not in self._written:
             mask = np.zeros(variable.size, bool)

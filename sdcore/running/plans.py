@@ -6,7 +6,6 @@ import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
-from itertools import accumulate
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -60,7 +59,7 @@ class Structure:
         self.resized = lru_cache(8)(self._resized)
         self.under = lru_cache(32)(lambda stages: Changed(self, stages))
         self.demand = lru_cache(256)(lambda request: Demand())
-        self.openings = lru_cache(8)(self._openings)
+        self.openings = lru_cache(8)(self.flat.end_to_end)
         self.behind = lru_cache(32)(self._behind)
         self.scored = lru_cache(None)(self._scored)
 
@@ -87,12 +86,6 @@ class Structure:
     @cached_property
     def _initial_needs(self) -> dict[Variable, list[Variable]]:
         return links.needs(ir.equations(self.flat.initial))
-
-    def _openings(self, names: tuple[str, ...]) -> dict[Variable, int]:
-        """Where each of these variables starts in the input of a plan that leaves them open."""
-        variables = [self.flat.variables[name] for name in names]
-        starts = accumulate((variable.size for variable in variables), initial=0)
-        return dict(zip(variables, starts, strict=False))
 
     @cached_property
     def open_names(self) -> tuple[str, ...]:

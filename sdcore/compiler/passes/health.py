@@ -6,7 +6,7 @@ from functools import cached_property, partial, reduce
 from sdcore import ir
 from sdcore.compiler.passes import spoiling
 from sdcore.ir import Equation, Expr, Ref, Variable, build
-from sdcore.ir.build import NAN, ONE, ZERO, op
+from sdcore.ir.build import NAN, ONE, ZERO, op, set_cell
 from sdcore.support.arrays import Floats, Integers
 
 
@@ -70,16 +70,16 @@ class Health:
     def verdict(self, endings: Sequence[Variable]) -> list[Equation]:
         """Conclude. What this returns follows each step's values, and notes the first stop."""
         sums, verdict = _sums(self.terms), Ref(Variable("#verdict"))
-        self.end += [_assign(verdict, ZERO), *(_add(verdict, total) for total in sums)]
+        self.end += [set_cell(verdict, ZERO), *(_add(verdict, total) for total in sums)]
         if not endings:
-            self.end.append(_assign(Ref(self.constants), verdict))
+            self.end.append(set_cell(Ref(self.constants), verdict))
             return []
         # A run goes on beside the others after its stop, so it is judged at that step.
         stop, due = self._total("#stop"), Ref(Variable("#due"))
-        self.end.append(_assign(Ref(self.constants), op("if", stop, stop, verdict)))
+        self.end.append(set_cell(Ref(self.constants), op("if", stop, stop, verdict)))
         ended = reduce(partial(op, "+"), (self._fails(ending, ONE) for ending in endings))
         judged = (_add(stop, op("if", due, n, ZERO)) for n in (op("+", ir.Step(), ONE), *sums))
-        return [_assign(due, op("and", op("not", stop), ended)), *judged]
+        return [set_cell(due, op("and", op("not", stop), ended)), *judged]
 
     def spoilt(self, stock: Variable, flags: Variable | None) -> int:
         """The place among the constants of whether `na` has spoilt a stock, or may have."""
@@ -100,7 +100,7 @@ class Health:
 
     def _reported(self, value: Expr) -> int:
         place, self.constants.size = self.constants.size, self.constants.size + 1
-        self.end.append(_assign(Ref(self.constants, ir.Index(place)), value))
+        self.end.append(set_cell(Ref(self.constants, ir.Index(place)), value))
         return place
 
     def _read(self, variable: Variable, where: ir.Index | Sequence[ir.Axis]) -> Expr:
@@ -119,12 +119,8 @@ def _any_order(axes: Sequence[ir.Axis], term: Expr) -> Expr:
     return build.reduce("+", axes, term, ordered=False)
 
 
-def _assign(target: Ref, value: Expr) -> Equation:
-    return Equation(target.variable, "value", (), target.index, value)
-
-
 def _add(total: Ref, term: Expr) -> Equation:
-    return _assign(total, op("+", total, term))
+    return set_cell(total, op("+", total, term))
 
 
 def _sums(terms: list[Expr]) -> list[Expr]:

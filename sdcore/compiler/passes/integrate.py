@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sdcore import ir
 from sdcore.compiler.passes import points
 from sdcore.ir import Const, Equation, Expr, Ref, Statement, Variable, build, graph, links
-from sdcore.ir.build import ONE, ZERO, op
+from sdcore.ir.build import ONE, ZERO, op, set_cell
 from sdcore.ir.flat import Flat
 from sdcore.support.arrays import Floats
 from sdcore.syntax.tree import Method
@@ -108,10 +108,6 @@ def _assign(target: Ref, like: Equation, value: Expr) -> Equation:
     return Equation(target.variable, "value", like.axes, target.index, value, like.span)
 
 
-def _set(target: Ref, value: Expr) -> Equation:
-    return Equation(target.variable, "value", (), ir.ORIGIN, value)
-
-
 class RungeKutta:
     """The statements that move the stocks on. A stage repeats only what stocks or time change."""
 
@@ -177,26 +173,34 @@ class RungeKutta:
                 close = op("<=", op("-", op("abs", op("-", stock, best)), allowed), ZERO)
                 # A stock that began the step as NaN or infinite has nothing to gain.
                 differs = op("and", op("not", close), op("==", op("*", start, ZERO), ZERO))
-                compare += [_set(apart, op("+", apart, build.reduce("+", equation.axes, differs)))]
+                compare += [
+                    set_cell(apart, op("+", apart, build.reduce("+", equation.axes, differs)))
+                ]
             # If even the try before the last has overflowed, the last cannot be trusted.
             trusted = op("if", may_halve, stock, op("+", stock, op("*", best, ZERO)))
             compare += [_assign(best, equation, op("if", unsettled, trusted, best))]
             end += [_assign(stock, equation, best)]
         one_part = (
-            _set(elapsed, op("*", part, length)),
+            set_cell(elapsed, op("*", part, length)),
             *self.values(elapsed),
             *self.step(length, elapsed),
-            _set(part, op("+", part, ONE)),
-            _set(more, op("<", part, parts)),
+            set_cell(part, op("+", part, ONE)),
+            set_cell(more, op("<", part, parts)),
         )
         one_try: tuple[Statement, ...] = (
             *rewind,
-            _set(part, ZERO),
-            _set(length, op("/", dt, parts)),
+            set_cell(part, ZERO),
+            set_cell(length, op("/", dt, parts)),
             ir.Repeat(one_part, more),
-            _set(apart, ZERO),
+            set_cell(apart, ZERO),
             *compare,
-            _set(unsettled, op("and", unsettled, op("and", apart, may_halve))),
-            _set(parts, op("+", parts, parts)),
+            set_cell(unsettled, op("and", unsettled, op("and", apart, may_halve))),
+            set_cell(parts, op("+", parts, parts)),
         )
-        return [*begin, _set(parts, ONE), _set(unsettled, ONE), ir.Repeat(one_try, unsettled), *end]
+        return [
+            *begin,
+            set_cell(parts, ONE),
+            set_cell(unsettled, ONE),
+            ir.Repeat(one_try, unsettled),
+            *end,
+        ]

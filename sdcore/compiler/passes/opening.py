@@ -1,7 +1,6 @@
 """Leaving variables open, so that one program serves whichever of them a call sets."""
 
 from collections.abc import Sequence
-from itertools import accumulate
 
 from sdcore import ir
 from sdcore.compiler.passes.overriding import stands_for
@@ -13,14 +12,9 @@ from sdcore.ir.flat import Flat
 
 def leave_open(phases: Phases, names: Sequence[str], flat: Flat) -> tuple[Phases, Variable]:
     """One input has all their elements in turn. Where it is NaN, their own equations hold."""
-    variables = [flat.variables[name] for name in names]
-    *starts, size = accumulate((variable.size for variable in variables), initial=0)
-    source = Variable("#open", size, "input")
-    places = {
-        each: start
-        for variable, start in zip(variables, starts, strict=True)
-        for each in stands_for(variable, flat)
-    }
+    starts = flat.end_to_end(names)
+    source = Variable("#open", sum(variable.size for variable in starts), "input")
+    places = {each: at for variable, at in starts.items() for each in stands_for(variable, flat)}
 
     def rule(equation: Equation) -> Equation:
         if equation.variable not in places or equation.role not in ("value", "init"):

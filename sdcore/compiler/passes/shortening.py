@@ -8,8 +8,8 @@ from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from sdcore import ir
-from sdcore.ir import Const, Equation, Expr, Ref, Statement, Variable, build, graph, links
-from sdcore.ir.build import ZERO, op
+from sdcore.ir import Const, Equation, Ref, Statement, Variable, build, graph, links
+from sdcore.ir.build import ZERO, op, set_cell
 from sdcore.ir.flat import Flat, Usage
 from sdcore.ir.program import Limit, Request
 
@@ -46,9 +46,9 @@ class Counters:
         made = cls()
         for usage in (usage for usage in usages if usage.counter not in known):
             most, limit = (Ref(Variable(f"{usage.name}#{word}")) for word in ("most", "limit"))
-            made.entry.append(_set(limit, Const(float(usage.room))))
-            made.start += [_set(most, ZERO), made.entry[-1]]
-            made.step.append(_set(limit, most))
+            made.entry.append(set_cell(limit, Const(float(usage.room))))
+            made.start += [set_cell(most, ZERO), made.entry[-1]]
+            made.step.append(set_cell(limit, most))
             made.following.setdefault(usage.counter, []).append((most, limit))
             made.limits |= {axis: Limit(limit.variable, at) for axis, at in usage.loops.items()}
         return made
@@ -60,12 +60,8 @@ class Counters:
             found = [equation]
             for most, limit in self.following.get(equation.variable, ()):
                 count = build.reduce("max", equation.axes, Ref(equation.variable, equation.index))
-                found.append(_set(most, op("max", most, op("+", count, Const(float(MARGIN))))))
-                found.append(_set(limit, op("max", limit, most)))
+                found.append(set_cell(most, op("max", most, op("+", count, Const(float(MARGIN))))))
+                found.append(set_cell(limit, op("max", limit, most)))
             return found
 
         return ir.expand(statements, rule) if self.following else tuple(statements)
-
-
-def _set(target: Ref, value: Expr) -> Equation:
-    return Equation(target.variable, "value", (), target.index, value)

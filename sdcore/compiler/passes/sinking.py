@@ -8,7 +8,7 @@ from sdcore import ir
 from sdcore.ir import Equation, Expr, Statement, Variable, build
 from sdcore.ir.program import Program
 
-MOST = 100  # statements under one guard, since a kernel cannot be split within it
+MOST = 100  # statements under one guard, which bounds the search for them
 DEEPEST = 4  # guards within one another, each of which sends its results through memory
 LARGEST = 100  # nodes of an equation that is written into another, which keeps that shallow
 SKIP, LOOKUP = 6, 8  # in nodes: a guard's own work, and a table's

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from importlib import resources
 from itertools import islice, product
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Unpack
 
 from sdcore import ir
 from sdcore.engines.wasm.image import Image
@@ -22,13 +22,13 @@ from sdcore.running.runner import Runner
 from sdcore.running.values import names
 from sdcore.running.values.names import Selection
 from sdcore.support import files
-from sdcore.views.explore.panel import exact_seed
+from sdcore.views.explore.controls import milliseconds
+from sdcore.views.explore.panel import Json, exact_seed
 from sdcore.views.publish.opening import Opening, holes, open_up, streams
 
 if TYPE_CHECKING:
     from sdcore.model import Model
 
-Json = dict[str, Any]
 SOURCES = ("sdcore.engines.wasm", "machine.js"), ("sdcore.views.publish", "runtime.js")
 
 
@@ -68,7 +68,7 @@ def bundled(model: Model, made: Opening, keys: Sequence[str] | None) -> Bundle:
     }
     clock = {"time": job.grid.times, "dates": None}
     if calendar := job.flat.calendar:
-        clock["dates"] = calendar.dates(job.grid.times).astype("datetime64[ms]").astype(float)
+        clock["dates"] = milliseconds(calendar, job.grid.times)
     forms = [job] if job.plan().program.flagged else [job, job.following_na()]
     published = {
         "about": about,

@@ -135,10 +135,7 @@ def _inputs(made: Opening, call: Call, vary: Sequence[str] | None) -> dict[str, 
 
 def holes(flat: Flat, target: Selection) -> Any:
     """The places in a selection of the elements that have no equation."""
-    defined = np.zeros(target.variable.size, bool)
-    for equation in flat.definitions[target.variable]:
-        defined[equation.elements()] = True
-    return np.flatnonzero(~defined[list(target.offsets)])
+    return np.flatnonzero(~flat.written(target.variable)[list(target.offsets)])
 
 
 def _trials(
