@@ -6,6 +6,8 @@ from functools import cache
 from importlib import import_module
 from typing import Any, TypeVar
 
+from sdcore.support import collector
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Arguments that mean the same wherever a function's own docstring does not speak of them.
@@ -47,7 +49,8 @@ def explained(function: F) -> F:
 
 @cache
 def fetch(module: str, name: str) -> Any:
-    found = getattr(import_module(f"sdcore.{module}"), name)
+    with collector.paused():
+        found = getattr(import_module(f"sdcore.{module}"), name)
     return explained(found) if inspect.isfunction(found) else found
 
 

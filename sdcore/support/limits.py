@@ -1,12 +1,12 @@
 """Sizes past which input is refused. Each is far above real use."""
 
-import gc
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from sdcore.errors import Error
+from sdcore.support import collector
 
 FILE_BYTES = 256 * 2**20
 UNPACKED_BYTES = 512 * 2**20  # of a workbook
@@ -33,13 +33,8 @@ def allow_nesting() -> None:
 def compiling() -> Iterator[None]:
     """Allow deep nesting, and pause the cycle collector, which would rescan a growing model."""
     allow_nesting()
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
+    with collector.paused():
         yield
-    finally:
-        if collecting:
-            gc.enable()
 
 
 def check_runs(runs: int, parameters: int) -> None:
