@@ -42,6 +42,8 @@ class Foreign:
 
     def ignored(self, call: tree.Call) -> set[str]:
         """The keys of the names in those arguments that have no effect here."""
+        if self._used.issuperset(self.parameters):
+            return set()
         pairs = zip(self.parameters, call.args, strict=False)
         unused = (arg for name, arg in pairs if name not in self._used)
         return {key(node.name) for node in tree.names(*unused)}
@@ -73,6 +75,8 @@ class Foreign:
                 function = builtin(node.function, callables)
                 keywords = tuple(pair for pair in node.keywords if pair[1] is not OMITTED)
                 return tree.Call(function, node.args, keywords, span=call.span)
+            if isinstance(node, tree.Apply):
+                return tree.Apply(node.operator, node.args, span=call.span)
             return replace(node, span=call.span)
 
         return tree.rewrite(self.template, rule)

@@ -45,10 +45,10 @@ def read(
 def _read(
     path: Path, data: Any, files: Mapping[str, PathLike], order: tree.Order | None
 ) -> Structure:
-    from sdcore.syntax.imports import read_module
-
     if path.suffix.lower() != ".sd":
         return compiled(translated(path, data, files), path, data, order)
+    from sdcore.syntax.imports import read_module
+
     source = Source(str(path), read_text(path))
     module = read_module(source, path.parent, vendors(data, files), listed=listed)
     return compiled(module, path, data, order)

@@ -1,6 +1,7 @@
 """The expression parser that all dialects share. A dialect is a table of its spellings."""
 
 import re
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
@@ -39,6 +40,7 @@ class Dialect:
     unquote: Callable[[str], str]  # of quoted names and texts
     precedence: Mapping[str, int] = field(default_factory=PRECEDENCE.copy)
     date: str = "(?!)"  # by default there are none
+    plain: Callable[[str], str] = sys.intern  # from an unquoted name as it is written to the name
 
     def __post_init__(self) -> None:
         gap = f"(?:{self.blank})*+"
@@ -59,6 +61,9 @@ class Token(NamedTuple):
     end: int
 
 
+_named_tuple = tuple.__new__  # twice as fast as the class's own, and there is one for each token
+
+
 class ExpressionParser:
     """Precedence climbing over one stretch of a source. Dialects extend `primary`."""
 
@@ -77,12 +82,12 @@ class ExpressionParser:
         match = self.dialect.token.match(self.source.text, position, self.limit)
         assert match and match.lastgroup  # the pattern matches anything, even nothing
         kind = match.lastgroup
-        text, (start, end) = match[kind], match.span(kind)
+        text, end = match[kind], match.end()
         if kind == "name":
             kind = self.dialect.spellings.get(text.lower(), kind)
         elif kind == "symbol":
             kind = self.dialect.spellings.get(text.lower(), text)
-        self.token = Token(kind, text, start, end)
+        self.token: Token = _named_tuple(Token, (kind, text, end - len(text), end))
 
     def take(self) -> Token:
         token = self.token
@@ -90,9 +95,10 @@ class ExpressionParser:
         return token
 
     def accept(self, kind: str) -> bool:
-        if found := self.token.kind == kind:
-            self.take()
-        return found
+        if self.token.kind != kind:
+            return False
+        self.seek(self.token.end)
+        return True
 
     def expect(self, kind: str) -> None:
         if not self.accept(kind):
@@ -109,7 +115,7 @@ class ExpressionParser:
         return Fault.syntax(f"expected {wanted} but found {found}", span, remedy)
 
     def since(self, start: int) -> Span:
-        return Span(self.source, start, self.consumed)
+        return _named_tuple(Span, (self.source, start, self.consumed))
 
     def separated(self, item: Callable[[], T], close: str = "") -> tuple[T, ...]:
         """Items between commas, and the closing bracket if there is one."""
@@ -131,7 +137,7 @@ class ExpressionParser:
     def expression(self, floor: int = 0) -> Expr:
         precedence, start, depth = self.dialect.precedence, self.token.start, self.depth
         self.deepen()
-        left = self.unary()
+        left = self.unary() if self.token.kind in ("-", "+", "not") else self.primary()
         while (operator := self.token.kind) != "not" and precedence.get(operator, 0) > floor:
             self.take()
             self.deepen()
@@ -149,10 +155,7 @@ class ExpressionParser:
             raise Fault.limit(message, Span(self.source, self.token.start, self.token.end), remedy)
 
     def unary(self) -> Expr:
-        kind, _, start, _ = self.token
-        if kind not in ("-", "+", "not"):
-            return self.primary()
-        self.take()
+        kind, _, start, _ = self.take()
         operator = "not" if kind == "not" else "neg"
         operand = self.expression(self.dialect.precedence[operator])
         if kind == "+":
@@ -190,15 +193,17 @@ class ExpressionParser:
         return self.accept(bracket)
 
     def identifier(self) -> str:
-        kind, text, _, _ = self.token
+        kind, text, _, end = self.token
         if kind not in ("name", "quoted"):
             raise self.unexpected("a name")
-        self.take()
-        return self.dialect.unquote(text) if kind == "quoted" else text
+        self.seek(end)
+        return self.dialect.unquote(text) if kind == "quoted" else self.dialect.plain(text)
 
     def reference(self) -> Name | Each:
         start = self.token.start
         name = self.identifier()
+        if self.token.kind not in ("!", "$", "["):
+            return Name(name, span=self.since(start))
         if self.accept("!"):
             return Each(name, span=self.since(start))
         outer = self.accept("$")

@@ -417,31 +417,32 @@ def reads_cells(expr: Expr) -> TypeGuard[Call]:
 
 
 def children(expr: Expr) -> tuple[Expr, ...]:
-    match expr:
-        case Name():
-            return expr.subscripts
-        case Apply():
-            return expr.args
-        case Call():
-            return (expr.function, *expr.args, *(value for _, value in expr.keywords))
-        case List():
-            return tuple(item for item in expr.items if isinstance(item, Node))
-        case Pairs():
-            return tuple(part for pair in zip(expr.xs, expr.ys, strict=True) for part in pair)
+    # These run on every node, and `match` takes several times as long to tell the kinds apart.
+    if type(expr) is Name:
+        return expr.subscripts
+    if type(expr) is Apply:
+        return expr.args
+    if type(expr) is Call:
+        return (expr.function, *expr.args, *[value for _, value in expr.keywords])
+    if type(expr) is List:
+        return tuple([item for item in expr.items if isinstance(item, Node)])
+    if type(expr) is Pairs:
+        return tuple(part for pair in zip(expr.xs, expr.ys, strict=True) for part in pair)
     return ()
 
 
-def walk(expr: Expr) -> Iterator[Expr]:
-    """The expression and everything within it, in reading order."""
-    pending = [expr]
+def walk(*exprs: Expr) -> Iterator[Expr]:
+    """The expressions and everything within them, in reading order."""
+    pending = list(exprs[::-1])
     while pending:
         yield (node := pending.pop())
-        pending += reversed(children(node))
+        if inner := children(node):
+            pending += inner[::-1]
 
 
 def names(*exprs: Expr) -> list[Name]:
     """The names within expressions, those of functions among them, in reading order."""
-    return [node for expr in exprs for node in walk(expr) if isinstance(node, Name)]
+    return [node for node in walk(*exprs) if isinstance(node, Name)]
 
 
 def terms(expr: Expr) -> Iterator[tuple[int, Expr]]:
@@ -458,22 +459,23 @@ def terms(expr: Expr) -> Iterator[tuple[int, Expr]]:
 
 def rewrite(expr: Expr, rule: Callable[[Expr], Expr]) -> Expr:
     """Apply `rule` from the leaves up. A call's function name is left to the rule for the call."""
-    match expr:
-        case Name() if expr.subscripts:
-            expr = replace(expr, subscripts=tuple([rewrite(s, rule) for s in expr.subscripts]))
-        case Apply():
-            args = tuple([rewrite(arg, rule) for arg in expr.args])
-            expr = Apply(expr.operator, args, span=expr.span)
-        case Call():
-            args = tuple([rewrite(arg, rule) for arg in expr.args])
-            keywords = tuple([(name, rewrite(value, rule)) for name, value in expr.keywords])
-            expr = Call(expr.function, args, keywords, span=expr.span)
-        case List():
-            items = [rewrite(i, rule) if isinstance(i, Node) else i for i in expr.items]
-            expr = replace(expr, items=tuple(items))
-        case Pairs():
-            xs, ys = (tuple([rewrite(part, rule) for part in side]) for side in (expr.xs, expr.ys))
-            expr = Pairs(xs, ys, span=expr.span)
+    if type(expr) is Name:
+        if expr.subscripts:
+            subscripts = tuple([rewrite(subscript, rule) for subscript in expr.subscripts])
+            expr = Name(expr.name, subscripts, expr.outer, span=expr.span)
+    elif type(expr) is Apply:
+        args = tuple([rewrite(arg, rule) for arg in expr.args])
+        expr = Apply(expr.operator, args, span=expr.span)
+    elif type(expr) is Call:
+        args = tuple([rewrite(arg, rule) for arg in expr.args])
+        keywords = tuple([(name, rewrite(value, rule)) for name, value in expr.keywords])
+        expr = Call(expr.function, args, keywords, span=expr.span)
+    elif type(expr) is List:
+        items = [rewrite(i, rule) if isinstance(i, Node) else i for i in expr.items]
+        expr = replace(expr, items=tuple(items))
+    elif type(expr) is Pairs:
+        xs, ys = (tuple([rewrite(part, rule) for part in side]) for side in (expr.xs, expr.ys))
+        expr = Pairs(xs, ys, span=expr.span)
     return rule(expr)
 
 

@@ -93,6 +93,10 @@ class Calls:
         return iteration(loop, first, Helper(self.catalogue, call.span))
 
     def rule(self, node: Expr) -> Expr:
+        if type(node) is tree.Name and not (node.outer or self.catalogue.broken):
+            return node
+        if not isinstance(node, (tree.Name, tree.Each, tree.Call)):
+            return node
         with self.report:
             if isinstance(node, tree.Name):
                 return self.name(node)

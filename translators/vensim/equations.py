@@ -42,11 +42,13 @@ VENSIM = Dialect(
         "<>": "!=",
     },
     unquote=lambda text: CONTINUATION.sub("", text[1:-1]).replace('\\"', '"'),
+    plain=tidy,
 )
 # Numbers that stand alone, as in an array's values.
 VALUE = rf"(?:[-+](?:{BLANK})*+)?{NUMBER}|(?i::na:)"
 NUMBERS = re.compile(rf"(?:(?:{VALUE})(?:[,;]|{BLANK})*+)++")
 VALUES = re.compile(f"({VALUE})|{BLANK}")
+BLANKS, COMMENT = re.compile(BLANK), re.compile(r"\{[^{}]*+\}")
 TABLE = re.compile(rf"\((?:{BLANK})*+\[")
 
 
@@ -184,10 +186,10 @@ class EquationParser(ExpressionParser):
         """A run of numbers, if it has one of the separators."""
         start = self.token.start
         match = NUMBERS.match(self.source.text, start, self.limit)
-        if not match or not re.search(f"[{separators}]", re.sub(r"\{[^{}]*+\}", "", match[0])):
+        if not match or not re.search(f"[{separators}]", COMMENT.sub("", match[0])):
             return None
         self.seek(match.end())
-        values = (re.sub(BLANK, "", value) for value in VALUES.findall(match[0]) if value)
+        values = (BLANKS.sub("", value) for value in VALUES.findall(match[0]) if value)
         items = tuple(tree.NA if value[0] == ":" else float(value) for value in values)
         return tree.List(items, span=self.since(start))
 
@@ -226,11 +228,6 @@ class EquationParser(ExpressionParser):
             raise Fault.table("the lookup has an x without a y", values.span, "Write (x,y) pairs.")
         return tree.Points(numbers[:half], numbers[half:], span=values.span)
 
-    def identifier(self) -> str:
-        quoted = self.token.kind == "quoted"
-        name = super().identifier()
-        return name if quoted else tidy(name)
-
     def reference(self) -> tree.Name | tree.Each:
         name = super().reference()
         if isinstance(name, tree.Name) and name.name.endswith("$"):
@@ -238,10 +235,11 @@ class EquationParser(ExpressionParser):
         return name
 
     def primary(self) -> Expr:
-        start = self.token.start
-        if self.accept(":na:"):
+        kind, _, start, _ = self.token
+        if kind == ":na:":
+            self.take()
             return tree.Number(tree.NA, span=self.since(start))
-        if TABLE.match(self.source.text, start):
+        if kind == "(" and TABLE.match(self.source.text, start):
             return self.table()
         return super().primary()
 

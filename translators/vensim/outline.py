@@ -30,8 +30,9 @@ class Listing:
             pieces.clear()
         if not pieces or called(piece.value) != "a_function_of":
             pieces.append(piece)
-        described = (self.entries.get(name, entry), entry)
-        self.entries[name] = max(described, key=lambda each: len(each.units) + len(each.doc))
+        fullest = self.entries.setdefault(name, entry)
+        if len(entry.units) + len(entry.doc) > len(fullest.units) + len(fullest.doc):
+            self.entries[name] = entry
 
     def read_arguments(self, call: tree.Call) -> list[tuple[Expr, str]]:
         """The readings, with a call's arguments in place of the inputs."""

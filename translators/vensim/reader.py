@@ -125,7 +125,8 @@ class Translator:
         equations: list[tree.Equation] = []
         for piece in pieces:
             try:
-                piece = replace(piece, excepts=self.subscripts.exceptions(piece, dims))
+                if piece.excepts:
+                    piece = replace(piece, excepts=self.subscripts.exceptions(piece, dims))
                 if called(piece.value) in READERS:
                     equations += self.files.equations(piece, self.subscripts)
                 else:
@@ -136,7 +137,7 @@ class Translator:
                 filler = tree.Points((), ()) if "table" in kinds else FAULTY
                 role: tree.Role = "init" if stock else "value"
                 equations.append(tree.Equation(role, filler, piece.where, span=piece.span))
-        if len(set(map(key, dims))) == len(dims):
+        if dims and len(set(map(key, dims))) == len(dims):
             equations = [replace(e, where=()) if e.where == dims else e for e in equations]
         constant = all(isinstance(e.value, tree.Number | tree.List) for e in equations)
         kind: tree.Kind = "stock" if stock else "param" if constant else "aux"

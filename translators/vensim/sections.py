@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from sdcore.errors import Source, Span
@@ -28,13 +29,20 @@ class Passage(NamedTuple):
     group: str
 
 
+@lru_cache(1 << 14)
 def tidy(text: str | None) -> str:
-    return " ".join(CONTINUATION.sub("", text or "").split())
+    return " ".join(CONTINUATION.sub("", text).split()) if text else ""
+
+
+def _end(text: str) -> int:
+    """Of the equations. The search is slow, so it begins at the first line that could be it."""
+    line = text.rfind("\n", 0, text.find("///")) + 1
+    return next(END_OF_EQUATIONS.finditer(text, line)).start()
 
 
 def entries(source: Source) -> Iterator[Passage]:
     text, position, group = source.text, 0, ""
-    end = next(END_OF_EQUATIONS.finditer(text)).start()
+    end = _end(text)
     while position < end:
         match = ENTRY.match(text, position, end)
         assert match  # every part of the pattern is optional
@@ -47,15 +55,15 @@ def entries(source: Source) -> Iterator[Passage]:
 
 def remarks(text: str) -> list[tuple[str, str]]:
     """Each group's name, with each line of the comment below it."""
-    end = next(END_OF_EQUATIONS.finditer(text)).start()
     found = []
-    for match in ENTRY.finditer(text, 0, end):
+    for match in ENTRY.finditer(text, 0, _end(text)):
         if "***" in match["equation"] and (title := GROUP.search(text, *match.span("equation"))):
             comment = CONTINUATION.sub("", f"{match['units'] or ''}\n{match['doc'] or ''}")
             found += [(tidy(title[1]), tidy(line)) for line in comment.split("\n") if line.strip()]
     return found
 
 
+@lru_cache(1 << 10)
 def _units(text: str) -> tuple[str, Bounds]:
     if not (match := re.fullmatch(r"([^\[]*)\[([^\]]*)\]", text)):
         return text, Bounds()

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import cache
 
 from sdcore.errors import Fault, Span, suggest
 from sdcore.support import limits
@@ -10,12 +11,18 @@ from sdcore.syntax.tree import key
 from sdcore.translators.xmile.document import Node
 from sdcore.translators.xmile.expressions import XMILE
 
+Names = tuple[str, ...]
+
 
 class Dimensions:
     def __init__(self, nodes: Iterable[Node]) -> None:
         self.declared: dict[str, tree.Dimension] = {}
         self.places: dict[str, dict[str, int]] = {}  # each dimension's elements, counted from 1
         self._axes: dict[tuple[str, int], str] = {}
+        # Many variables have the same dimensions and elements.
+        self.where, self._own_axes = cache(self._where), dict[Names, Names]()
+        # A bare name's subscripts: by the left side, its dimensions, and whether it is transposed.
+        self.paired: dict[tuple[Names, Names, bool], tuple[tree.Expr, ...]] = {}
         for node in nodes:
             if key(node.name) not in self.declared:  # a module's file repeats the model's
                 self._declare(node)
@@ -42,11 +49,11 @@ class Dimensions:
         return key(name) in self.places
 
     def elements(self, name: str, span: Span | None = None) -> dict[str, int]:
-        if name not in self:
+        if (places := self.places.get(key(name))) is None:
             known = (dimension.name for dimension in self.declared.values())
             remedy = suggest(name, known, "Declare it in <dimensions>.")
             raise Fault.unknown(f"unknown dimension '{name}'", span, remedy)
-        return self.places[key(name)]
+        return places
 
     def labels(self, name: str) -> Sequence[str]:
         return self.declared[key(name)].elements or list(self.elements(name))
@@ -58,6 +65,11 @@ class Dimensions:
         if numbered and 0 < int(written) <= len(places):
             return self.labels(name)[int(written) - 1]
         return written
+
+    def _where(self, dims: Names, subscript: str) -> Names:
+        """The elements that the `subscript` of an <element> lists."""
+        written = list(map(XMILE.unquote, subscript.split(",")))
+        return (*map(self.label, dims, written), *written[len(dims) :])
 
     def axis(self, name: str, turn: int) -> str:
         """The name of a dimension's first, second or later use, counted from 0."""
@@ -72,20 +84,24 @@ class Dimensions:
 
     def axes(self, dims: Sequence[str], span: Span | None) -> tuple[str, ...]:
         """A variable's dimensions, each under a name of its own."""
-        turns: Counter[str] = Counter()
-        names = []
-        for name in dims:
-            self.elements(name, span)
-            names.append(self.axis(name, turns[key(name)]))
-            turns[key(name)] += 1
-        return tuple(names)
+        if (dims := tuple(dims)) not in self._own_axes:
+            turns: Counter[str] = Counter()
+            names = []
+            for name in dims:
+                self.elements(name, span)
+                names.append(self.axis(name, turns[key(name)]))
+                turns[key(name)] += 1
+            self._own_axes[dims] = tuple(names)
+        return self._own_axes[dims]
 
     def related(self, first: str, second: str) -> bool:
         """Whether a loop over `first` picks elements of `second` by name or through a mapping."""
         one, other = self.declared[key(first)], self.declared[key(second)]
+        if one is other:
+            return True
         pairs = ((one, other), (other, one))
         mapped = any(key(m.target) == key(b.name) for a, b in pairs for m in a.mappings)
-        return one is other or mapped or self.elements(first).keys() <= self.elements(second).keys()
+        return mapped or self.elements(first).keys() <= self.elements(second).keys()
 
     def exceeds(self, first: str, second: str) -> bool:
         """Whether `first` has the named elements of `second`, and more."""

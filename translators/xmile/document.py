@@ -5,26 +5,28 @@ from __future__ import annotations
 import codecs
 import math
 import re
-from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
-from xml.sax.saxutils import unescape
 
 from lxml import etree
 
 from sdcore.errors import Error, Fault, ModelError, Source, Span
 from sdcore.support import traces
-from sdcore.support.files import ENCODINGS, read_bytes, read_text
+from sdcore.support.files import ENCODINGS, decode, read_bytes
 from sdcore.translators.xmile import layouts
+
+ESCAPES = {"&lt;": "<", "&gt;": ">", "&quot;": '"', "&apos;": "'", "&amp;": "&"}
 
 
 @lru_cache(1 << 16)
 def tidy(name: str) -> str:
     """A name on one line. XMILE writes a line break in a name as a backslash and an n."""
-    plain = re.sub(r'\\([n"\\])', lambda match: " " if match[1] == "n" else match[1], name)
-    return " ".join(plain.split())
+    if "\\" in name:
+        name = re.sub(r'\\([n"\\])', lambda match: " " if match[1] == "n" else match[1], name)
+    return " ".join(name.split())
 
 
 def spaced(name: str) -> str:
@@ -33,7 +35,8 @@ def spaced(name: str) -> str:
 
 
 def read_document(path: Path) -> Node:
-    text = read_text(path, _encodings(path))
+    content = read_bytes(path)
+    text = decode(content, path, _encodings(content))
     if not text.strip():
         raise Error(f"{path} is empty")
     file = XmlFile(path, text)
@@ -44,7 +47,8 @@ def read_document(path: Path) -> Node:
     if "xmlns:isee" not in text:  # many files use the prefix without declaring it
         text = re.sub(r"<xmile(?=[\s>])", '<xmile xmlns:isee="isee"', text, count=1)
     # The text is decoded, but older versions of libxml2 still refuse a name that they do not know.
-    text = re.sub(r"""\A(<\?xml[^>]*encoding=["'])[\w.-]+""", r"\1utf-8", text)
+    if named := re.match(r"""(<\?xml[^>]*encoding=["'])[\w.-]+""", text):
+        text = f"{named[1]}utf-8{text[named.end() :]}"
     # Pictures in a model can pass the parser's usual limit on the length of a text.
     parser = etree.XMLParser(
         encoding="utf-8",
@@ -66,9 +70,9 @@ def read_document(path: Path) -> Node:
     return root
 
 
-def _encodings(path: Path) -> list[str]:
+def _encodings(content: bytes) -> list[str]:
     """UTF-8 stays a candidate, since editors save as that without changing the declaration."""
-    declared = re.match(rb"""<\?xml[^>]*encoding=["']([\w-]+)""", read_bytes(path))
+    declared = re.match(rb"""<\?xml[^>]*encoding=["']([\w-]+)""", content)
     with suppress(LookupError):
         if declared and not (name := codecs.lookup(declared[1].decode()).name).startswith("utf"):
             return ["utf_8", name]
@@ -80,50 +84,63 @@ class XmlFile:
 
     def __init__(self, path: Path, text: str) -> None:
         self.path = path
-        self.source = Source(str(path), unescape(text, {"&quot;": '"', "&apos;": "'"}))
-        self.starts = [line.end() for line in re.finditer(r"(?m)^[ \t]*", self.source.text)]
-        self.starts.append(len(self.source.text))
+        text = re.sub("|".join(ESCAPES), lambda escape: ESCAPES[escape[0]], text)
+        self.source = Source(str(path), text)
+        indents = re.finditer(r"\n[ \t]*", text)
+        first = len(text) - len(text.lstrip(" \t"))
+        self.starts = [first, *map(re.Match.end, indents), len(text)]
 
     def line(self, number: int) -> Span:
-        number = max(1, min(number, len(self.starts) - 1))
+        if not 0 < number < len(self.starts):
+            number = max(1, min(number, len(self.starts) - 1))
         return Span(self.source, self.starts[number - 1], self.starts[number])
 
 
 class Node:
+    __slots__ = ("_below", "_children", "_tags", "element", "file", "tag")
+
     def __init__(self, element: Any, file: XmlFile) -> None:
         self.element, self.file = element, file
         self.tag: str = local_name(element.tag)
-        self._first: dict[tuple[str, ...], Node | None] = {}
+        self._children: list[Node] = []
+        self._tags: Tags | None = None
+        self._below: dict[str, Tags] | None = None
 
-    @cached_property
+    @property
     def children(self) -> list[Node]:
-        return [Node(child, self.file) for child in self.element.iterchildren(etree.Element)]
+        self._index()
+        return self._children
 
-    @cached_property
-    def _tags(self) -> dict[str, list[Node]]:
-        tags = defaultdict(list)
-        for child in self.children:
-            tags[child.tag].append(child)
-        return tags
+    def _index(self) -> Tags:
+        if self._tags is None:
+            self._children = [Node(c, self.file) for c in self.element if type(c.tag) is str]
+            self._tags = _by_tag(self._children)
+        return self._tags
 
-    def all(self, *path: str) -> list[Node]:
+    def all(self, tag: str, *inner: str) -> list[Node]:
         """The nodes at the end of a path of tags."""
-        found = [self]
-        for tag in path:
-            found = [child for node in found for child in node._tags.get(tag, ())]
-        return found
+        found = (self._tags or self._index()).get(tag, [])
+        if not (found and inner):
+            return found
+        # Each of an array's equations asks about all its elements, so they share one index.
+        below = self._below = self._below or {}
+        if tag not in below:
+            below[tag] = _by_tag(child for node in found for child in node.children)
+        found = below[tag].get(inner[0], [])
+        return [last for node in found for last in node.all(*inner[1:])] if inner[1:] else found
 
-    def find(self, *path: str) -> Node | None:
-        if len(path) == 1:
-            return found[0] if (found := self._tags.get(path[0])) else None
-        if path not in self._first:  # each of an array's equations asks about all its elements
-            self._first[path] = next(iter(self.all(*path)), None)
-        return self._first[path]
+    def find(self, tag: str, *inner: str) -> Node | None:
+        found = (self._tags or self._index()).get(tag)
+        if found and inner:
+            found = self.all(tag, *inner)
+        return found[0] if found else None
 
     def get(self, name: str, default: str = "") -> str:
-        for attribute, value in self.element.items():
-            if attribute.endswith(name) and local_name(attribute) == name:
-                return value
+        if (value := self.element.get(name)) is not None:
+            return value
+        for attribute in self.element.keys():  # noqa: SIM118
+            if local_name(attribute) == name:
+                return self.element.get(attribute)
         return default
 
     def setting(self, name: str) -> str:
@@ -140,6 +157,12 @@ class Node:
                 return value
         message = f"'{text.strip()[:40]}' in <{self.tag}> is not a number"
         raise Fault.syntax(message, self.span, "Write a number such as 0.25.")
+
+    def numbers(self, texts: list[str]) -> tuple[float, ...]:
+        with suppress(ValueError):
+            if all(map(math.isfinite, values := tuple(map(float, texts)))):
+                return values
+        return tuple(map(self.number, texts))  # which names the one at fault
 
     def unsupported(self, what: str, remedy: str) -> ModelError:
         return Fault.unsupported(f"{what} is not supported", self.span, remedy)
@@ -172,6 +195,16 @@ class Node:
             return Span(source, at, at + len(text))
         apart = Source(f"{source.name}:{self.element.sourceline}, equation", text)
         return Span(apart, 0, len(text))
+
+
+Tags = dict[str, list[Node]]
+
+
+def _by_tag(nodes: Iterable[Node]) -> Tags:
+    tags: Tags = {}
+    for node in nodes:
+        tags.setdefault(node.tag, []).append(node)
+    return tags
 
 
 @lru_cache(1 << 10)

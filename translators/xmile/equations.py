@@ -70,7 +70,7 @@ class Equations:
         return parse(node.content, self.dialect, self._is_known) if node else None
 
     def read(self, node: Node | None) -> Expr | None:
-        expr = self.written(node)
+        expr = self.written(node) if node else None
         return expr and self.value(expr)
 
     def attribute(self, node: Node, name: str) -> Expr | None:
@@ -79,6 +79,8 @@ class Equations:
 
     def value(self, expr: Expr) -> Expr:
         match expr:
+            case Number():
+                return expr
             case Name():
                 return self._name(expr)
             case Call():
@@ -124,6 +126,8 @@ class Equations:
         if entity := self.find(name.name):
             if len(name.subscripts) == len(entity.dims) + 1 and containers.holds_many(entity):
                 return containers.item(self, name)
+            if not entity.dims:
+                return Name(entity.name, name.subscripts, name.outer, span=name.span)
             reference, guards = self.reference(name, entity.name, entity)
             return guards.around(reference, self.names.invalid)
         if name.name in dimensions:

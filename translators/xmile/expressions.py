@@ -7,20 +7,28 @@ for Stella's MOD. A wildcard is an `Each`.
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 
 from sdcore.errors import Span
 from sdcore.syntax import tree
-from sdcore.syntax.expressions import PRECEDENCE, Dialect, ExpressionParser
+from sdcore.syntax.expressions import NUMBER, PRECEDENCE, Dialect, ExpressionParser
 from sdcore.syntax.tree import Expr
 from sdcore.translators.functions import OMITTED
 from sdcore.translators.xmile.document import tidy
 
-LETTER = r"(?:[\w$%&#?]|[^\0-\xa0]|\\n)"
+LETTER = r"(?:[\w$%&#?]++|[^\0-\xa0]|\\n)"
 QUOTED = r'"(?:[^"\\]|\\[\s\S])*+"'
 PART = rf"(?:{LETTER}++|{QUOTED})"
 # Stella leaves some marks in names unquoted, though they may also be operators.
 MARKED = re.compile(rf"['\\:!@|~`](?:{LETTER}|\.)*+")
 MOST_MARKS = 8  # in one name
+BARE_NUMBER = re.compile(f"-?{NUMBER}")
+
+
+@lru_cache(1 << 16)
+def _unquoted(text: str) -> str:
+    return tidy(re.sub(QUOTED, lambda part: part[0][1:-1], text) if '"' in text else text)
+
 
 XMILE = Dialect(
     blank=r"\s+|\{[^}]*+\}?",  # a comment that is not closed runs to the end
@@ -34,7 +42,8 @@ XMILE = Dialect(
         "=": "==",
         "<>": "!=",
     },
-    unquote=lambda text: tidy(re.sub(QUOTED, lambda part: part[0][1:-1], text)),
+    unquote=_unquoted,
+    plain=_unquoted,
     precedence={
         **PRECEDENCE,
         **dict.fromkeys(["==", "!="], PRECEDENCE["<"] - 1),
@@ -47,6 +56,8 @@ XMILE = Dialect(
 
 def parse(span: Span, dialect: Dialect, known: Callable[[str], bool]) -> Expr | None:
     """An equation, or a list of values. None if there is nothing but blanks and comments."""
+    if BARE_NUMBER.fullmatch(text := span.text):  # most are, and need no parser
+        return tree.Number(float(text), span=span)
     parser = XmileParser(dialect, span, known)
     items = []
     while parser.token.kind != "end":
@@ -65,9 +76,10 @@ class XmileParser(ExpressionParser):
 
     def primary(self) -> Expr:
         kind, text, start, _ = self.token
-        if self.accept("@"):
+        if kind == "@":
+            self.take()
             return tree.Apply("@", (super().primary(),), span=self.since(start))
-        if text.lower() == "mod":  # it is also a function
+        if kind != "name" and text.lower() == "mod":  # it is also a function
             self.take()
             self.expect("(")
             dividend = self.expression()
@@ -76,6 +88,8 @@ class XmileParser(ExpressionParser):
             self.expect(")")
             return tree.Apply(kind, (dividend, divisor), span=self.since(start))
         value = super().primary()
+        if self.token.kind not in ("[", "'"):
+            return value
         if isinstance(value, tree.Name) and self.accept("["):  # a place in an arrayed container
             subscripts = (*value.subscripts, *self.separated(self.subscript, "]"))
             value = tree.Name(value.name, subscripts, span=self.since(start))
@@ -90,15 +104,15 @@ class XmileParser(ExpressionParser):
     def identifier(self) -> str:
         """A name runs on past such marks as far as the model has a name that does."""
         start, text = self.token.start, self.source.text
-        super().identifier()
-        end = self.consumed
+        name, end = super().identifier(), self.consumed
         for _ in range(MOST_MARKS):
             if not (more := MARKED.match(text, end, self.limit)):
                 break
             end = more.end()
-            if self.known(XMILE.unquote(text[start:end])):
+            if self.known(longer := _unquoted(text[start:end])):
+                name = longer
                 self.seek(end)
-        return XMILE.unquote(text[start : self.consumed])
+        return name
 
     def subscript(self) -> Expr:
         start = self.token.start

@@ -37,4 +37,4 @@ def _numbers(node: Node | None) -> tuple[float, ...]:
         return ()
     separator = node.get("sep") or ","
     items = node.text.rstrip(separator).split(separator) if node.text else []
-    return tuple(map(node.number, items))
+    return node.numbers(items)

@@ -30,9 +30,9 @@ class Entity:
     group: str = ""
     source: Entity | None = None  # what a module's input is connected to
 
-    def mark(self, *path: str) -> Node | None:
+    def mark(self, tag: str) -> Node | None:
         """A tag of the variable, or else of one of its elements."""
-        return self.node.find(*path) or self.node.find("element", *path)
+        return self.node.find(tag) or self.node.find("element", tag)
 
     @property
     def has_graph(self) -> bool:
@@ -64,8 +64,8 @@ def entities(model: Node, prefix: str, behaviors: tuple[Node, ...]) -> Iterator[
     for node in nodes:
         if node.tag in VARIABLES:
             dims = tuple(dim.name for dim in node.all("dimensions", "dim"))
-            group = groups.get(key(node.name), prefix[:-1])
-            yield Entity(prefix + node.name, prefix, node, dims, behaviors, group)
+            group = groups.get(key(name := node.name), prefix[:-1])
+            yield Entity(prefix + name, prefix, node, dims, behaviors, group)
 
 
 def _only_settings(document: Node) -> bool:
@@ -117,9 +117,10 @@ class Project:
         if name.startswith("."):
             return self.entities.get(key(name[1:]))
         modules = prefix.split(".")[:-1] if "." in name else []
-        outward = (".".join([*modules[:depth], name]) for depth in reversed(range(len(modules))))
-        found = next(filter(None, (self.entities.get(key(full)) for full in outward)), None)
-        return found or self._aliases.get(key(name if "." in name else prefix + name))
+        for depth in reversed(range(len(modules))):
+            if found := self.entities.get(key(".".join([*modules[:depth], name]))):
+                return found
+        return self._aliases.get(key(name if "." in name else prefix + name))
 
     def inverted(self, dt: Node) -> bool:
         """Whether <dt> holds steps per unit of time. Stella 10 marks the step itself so too."""
@@ -228,14 +229,12 @@ class Project:
     def _connect(self, connection: Node, parent: str, module: str) -> None:
         """Tools differ in whether a plain name belongs to the module or to the model around it."""
 
-        def end(side: str, prefixes: tuple[str, str], other: Entity | None) -> Entity | None:
+        def end(side: str, prefixes: tuple[str, ...], other: Entity | None) -> Entity | None:
             name = XMILE.unquote(connection.get(side))
             if name.startswith("."):
-                top = self._top(parent) if self.vendor.stella else parent
-                found = [self.find(name[1:], prefix) for prefix in (top, parent, "")]
-            else:
-                found = [self.find(name, prefix) for prefix in prefixes]
-            for entity in found:
+                prefixes = (self._top(parent) if self.vendor.stella else parent, parent, "")
+            for prefix in prefixes:
+                entity = self.find(name.removeprefix("."), prefix)
                 if entity and entity is not other:
                     return entity
             if self.vendor.stella:  # it keeps the connections of variables that were deleted

@@ -16,10 +16,9 @@ def apply(project: Project, variables: list[tree.Variable]) -> list[tree.Variabl
     """A variable without a range of its own takes that of its device."""
     devices: dict[str, tree.Bounds] = {}
     for view in project.root.all("model", "views", "view"):
-        for device in view.children:
+        for device in (d for d in view.children if d.tag in ("slider", "knob", "switch")):
             names = (XMILE.unquote(e.get("name").partition("[")[0]) for e in device.all("entity"))
-            bounds = slider_bounds(device.element) if device.tag in ("slider", "knob") else None
-            if bounds := SWITCH if device.tag == "switch" else bounds:
+            if bounds := SWITCH if device.tag == "switch" else slider_bounds(device.element):
                 devices |= {found.name: bounds for n in names if (found := project.find(n, ""))}
     return [_ranged(v, devices[v.name]) if v.name in devices else v for v in variables]
 

@@ -75,11 +75,13 @@ class SubscriptReader:
         return any(related(loop, dim) or exceeds(loop, dim) for loop in self.left)
 
     def reference(
-        self, name: Name, dims: Sequence[str], within: Reduction | None, transposed: bool
+        self, name: Name, dims: tuple[str, ...], within: Reduction | None, transposed: bool
     ) -> tuple[Name, Guards]:
         if name.subscripts and len(name.subscripts) != len(dims):
             return name, Guards()  # the compiler has the message for this
-        own = self.dimensions.axes(dims, name.span)
+        own, bare = self.dimensions.axes(dims, name.span), not (name.subscripts or within)
+        if bare and (case := (self.left, dims, transposed)) in self.dimensions.paired:
+            return Name(name.name, self.dimensions.paired[case], span=name.span), Guards()
         written = name.subscripts or [self._implied(dim, within, name.span) for dim in dims]
         turns: Counter[str] = Counter()
         found: list[Expr] = []
@@ -94,6 +96,8 @@ class SubscriptReader:
         subscripts = tuple(found[::-1] if transposed else found)
         if not name.subscripts and subscripts == tuple(map(Name, own)):
             subscripts = self._narrowed(own, dims)
+            if bare:
+                self.dimensions.paired[case] = subscripts
         return Name(name.name, subscripts, span=name.span), guards
 
     def _narrowed(self, axes: Sequence[str], dims: Sequence[str]) -> tuple[Name, ...]:

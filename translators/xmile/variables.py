@@ -35,6 +35,7 @@ CONVEYOR_FLAGS = {
 # Unless this is set, Stella's leaks take their fraction of what earlier zones have left.
 LEAKS_OF_INFLOW = "ignore_earlier_zone_losses"
 SPREADS = {"even": "even", "dest": "destination", "source": "source"}
+UNBOUNDED = tree.Bounds()
 
 
 class VariableReader:
@@ -76,11 +77,11 @@ class VariableReader:
             return []
         if entity in self.driven:
             return [variable, *self.converted(entity, equations)]
-        variable = replace(variable, equations=tuple(self.equations(entity, equations)))
-        if not variable.equations:
+        if not (found := tuple(self.equations(entity, equations))):
             remedy = "Connect it, or write one." if node.get("access") == "input" else "Write one."
             raise Fault.incomplete(f"'{entity.name}' has no equation", node.span, remedy)
         if node.tag == "stock":
+            variable = replace(variable, equations=found)
             settings = list(self.settings(entity, equations))
             if amounts := _gathered(variable) if entity.mark("conveyor") else []:
                 listed = tree.List(tuple(Name(amount.name) for amount in amounts))
@@ -88,14 +89,15 @@ class VariableReader:
             return [self.stock(entity, variable, equations), *settings, *amounts]
         if node.tag == "flow":
             traits = tuple(self.flow_traits(entity, equations))
-            return [replace(variable, traits=traits), *self.converted(entity, equations)]
-        constant = all(e.role == "value" and is_plain(e.value) for e in variable.equations)
-        return [replace(variable, kind="param") if constant else variable]
+            flow = replace(variable, equations=found, traits=traits)
+            return [flow, *self.converted(entity, equations)]
+        constant = all(e.role == "value" and is_plain(e.value) for e in found)
+        return [replace(variable, kind="param" if constant else "aux", equations=found)]
 
     def described(self, entity: Entity, kind: tree.Kind) -> tree.Variable:
-        node, bounds = entity.node, tree.Bounds()
-        with suppress(ValueError):  # a range only guides sliders
-            if given := node.find("range"):
+        node, bounds = entity.node, UNBOUNDED
+        if given := node.find("range"):
+            with suppress(ValueError):  # a range only guides sliders
                 bounds = tree.Bounds(float(given.get("min")), float(given.get("max")))
         return tree.Variable(
             kind,
@@ -113,10 +115,7 @@ class VariableReader:
         """The variable's own node and its elements', each with the elements that it is for."""
         yield (), entity.node
         for element in entity.node.all("element"):
-            labels = [XMILE.unquote(label) for label in element.get("subscript").split(",")]
-            for at, (label, dim) in enumerate(zip(labels, entity.dims, strict=False)):
-                labels[at] = self.names.dimensions.label(dim, label)
-            yield tuple(labels), element
+            yield self.names.dimensions.where(entity.dims, element.get("subscript")), element
 
     def equations(self, entity: Entity, equations: Equations) -> Iterator[tree.Equation]:
         """An element takes from the variable the equation or graphical function that it lacks."""
@@ -125,13 +124,13 @@ class VariableReader:
         if len(listed := whole.all("eqn")) > 1:
             yield from self.listed(entity, listed, role, equations)
             return
-        partly = _partly(entity)
-        common = _written(whole, equations)
+        partly, common = _partly(entity), _written(whole, equations)
+        shared, graphed = whole.find("gf"), whole.find("element", "gf")
         for where, part in self.parts(entity):
             value = (_written(part, equations) if where else None) or common
-            if graph := part.find("gf") or whole.find("gf"):
+            if graph := part.find("gf") or shared:
                 value = self.look_up(graph, value or equations.value(Name("std.time")), entity)
-            elif not where and whole.find("element", "gf"):
+            elif graphed and not where:
                 continue
             if value and where and partly and _nonnegative(entity, part):
                 value = self.names.builtin("max", tree.Number(0), value)
@@ -284,11 +283,9 @@ class VariableReader:
 
 
 def _written(part: Node, equations: Equations) -> Expr | None:
-    return (
-        containers.listed_contents(equations, part.find("eqn"))
-        or equations.read(part.find("leak"))
-        or equations.read(part.find("eqn"))
-    )
+    node = part.find("eqn")
+    listed = containers.listed_contents(equations, node)
+    return listed or equations.read(part.find("leak")) or equations.read(node)
 
 
 def _paired(name: Name, flow: Entity | None, stock: Equations) -> Expr:
@@ -353,7 +350,8 @@ def _nonnegative(entity: Entity, element: Node | None = None) -> bool:
 
 def _partly(entity: Entity) -> bool:
     """Whether only some elements are non-negative."""
-    return len({_nonnegative(entity, element) for element in entity.node.all("element")}) > 1
+    elements = entity.node.all("element") if entity.node.find("element", "non_negative") else ()
+    return len({_nonnegative(entity, element) for element in elements}) > 1
 
 
 def _refuse_unsupported(entity: Entity) -> None:
@@ -361,6 +359,8 @@ def _refuse_unsupported(entity: Entity) -> None:
     if oven := entity.mark("oven"):
         raise oven.unsupported(f"the oven '{entity.name}'", "Model it as a conveyor with a limit.")
     for tag in ("conveyor", "queue", "leak"):
+        if not node.find("element", tag):
+            continue
         marks = (element.find(tag) for element in node.all("element"))
         if len({mark and frozenset(mark.element.items()) for mark in marks}) > 1:
             what = f"a {tag} that is not of one kind for all elements of '{entity.name}'"
