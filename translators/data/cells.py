@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import product
+from itertools import compress, product
 from typing import Any
 
 from sdcore.errors import Error, Fault
@@ -12,6 +12,8 @@ from sdcore.support import traces
 from sdcore.syntax import tree
 from sdcore.syntax.tree import key
 from sdcore.translators.data.sheets import BROKEN, Area, Book, Library, Sheet, address, position
+
+Axis = tuple[float, ...]
 
 USAGE = 'Write cells("file", "sheet", "B2"). Points also need the row or column of x: "1".'
 
@@ -38,9 +40,9 @@ def read(
         spared = {tuple(map(key, label)) for names in equation.excepts for label in labels(names)}
         found = zip(elements, _series(book, tab, axis[0], cell, len(elements)), strict=True)
         return [
-            tree.Equation("value", replace(points, span=span, link=link), label, span=span)
-            for label, points in found
-            if tuple(map(key, label)) not in spared
+            tree.Equation("value", tree.Points(xs, ys, span=span, link=link), label, span=span)
+            for label, (xs, ys) in found
+            if not spared or tuple(map(key, label)) not in spared
         ]
     across = next((len(ranges[key(name)]) for name in places[::-1] if key(name) in ranges), 1)
     numbers = tuple(_numbers(book, tab, cell, len(elements) // across, across))
@@ -87,10 +89,9 @@ def _numbers(book: Book, tab: str, cell: str, down: int, across: int) -> list[fl
     steps = ((j, i) if turned else (i, j) for i in range(down) for j in range(across))
     cells = [(top + i, left + j) for i, j in steps]
     values = [sheet.number(*place) for place in cells]
-    _refuse_errors(sheet, cells)
-    if None in values:
-        place = sheet.place(*cells[values.index(None)])
-        traces.warn(f"{place} holds no number, and is read as 0")
+    if gaps := [place for place, value in zip(cells, values, strict=True) if value is None]:
+        _refuse_errors(sheet, gaps)
+        traces.warn(f"{sheet.place(*gaps[0])} holds no number, and is read as 0")
     return [value or 0.0 for value in values]
 
 
@@ -99,7 +100,7 @@ def _refuse_errors(sheet: Sheet, cells: Sequence[tuple[int, int]]) -> None:
         raise Error(f"{sheet.place(*broken[0])} holds the error {sheet.text(*broken[0])}")
 
 
-def _series(book: Book, tab: str, axis: str, cell: str, count: int) -> Iterator[tree.Points]:
+def _series(book: Book, tab: str, axis: str, cell: str, count: int) -> Iterator[tuple[Axis, Axis]]:
     """Series that lie side by side, along a row number, a column letter or a range of times."""
     sheet, rows, columns = area(book, tab, cell)
     first = (rows[0], columns[0])
@@ -120,17 +121,17 @@ def _series(book: Book, tab: str, axis: str, cell: str, count: int) -> Iterator[
         raise Error(f"{sheet.name} has no times in '{axis}' for the values from {cell} on")
     if (first[0] + count > sheet.height) if across else (first[1] + count > sheet.width):
         raise Error(f"{sheet.name} ends before the {count} series from {cell} on")
-    gaps = []
+    xs, along = tuple(times.values()), [first[across] + at for at in times]
+    gaps: list[tuple[int, int]] = []
     for line in range(count):
-        xs, ys = [], []
-        for at, time in times.items():
-            place = (first[0] + line, first[1] + at) if across else (first[0] + at, first[1] + line)
-            if (value := sheet.number(*place)) is None:
-                gaps.append(place)
-            else:
-                xs.append(time)
-                ys.append(value)
-        yield tree.Points(tuple(xs), tuple(ys))
+        block = ([first[0] + line], along) if across else (along, [first[1] + line])
+        ys: list[Any] = sheet.numbers(*block)
+        if None in ys:
+            gaps += (place for place, y in zip(product(*block), ys, strict=True) if y is None)
+            given = [y is not None for y in ys]
+            yield tuple(compress(xs, given)), tuple(compress(ys, given))
+        else:
+            yield xs, tuple(ys)
     _refuse_errors(sheet, gaps)
     if mistyped := next((place for place in gaps if re.search(r"\d", sheet.text(*place))), None):
         message = f"'{sheet.text(*mistyped)}' is not a number, and is read as a gap"

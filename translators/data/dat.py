@@ -16,7 +16,7 @@ TIME_BASE = re.compile(r"\s*<([^<>]+)>")
 def read_dat(path: Path) -> dict[str, Series]:
     lines = [line.strip() for line in read_text(path).rstrip("\x1a").split("\n")]
     pairs = {n: line.split()[:2] for n, line in enumerate(lines) if re.match(r"[-+]?\.?\d", line)}
-    mark = numbers.decimal_mark((text for pair in pairs.values() for text in pair), ".")
+    mark = numbers.decimal_mark([text for pair in pairs.values() for text in pair], ".")
     found: dict[str, tuple[str, list[float], list[float]]] = {}
     current = None
     for number, line in enumerate(lines):

@@ -6,17 +6,25 @@ from collections.abc import Iterable, Iterator
 Cells = Iterator[tuple[int, int]]  # the row and the column, from 1, of cells with contents
 
 XLSX_TAG = re.compile(rb"<(?:\w++:)?(row|c)(?=[\s/>])(?:[^<>]*?\sr\s*=\s*.(\w{1,30}))?[^<>]*+>")
+# A cell with contents that does not plainly have an address of so few letters and digits.
+XLSX_FAR = rb'<(?:\w++:)?+c(?=[\s/>])(?! r="[A-Z]{1,%d}+[1-9]\d{,%d}+")[^<>]*+(?<!/)>'
 ODS_TAG = re.compile(rb"<table:(?:covered-)?table(-row|-cell)(?=[\s/>])([^<>]*+)>")
 ODS_REPEAT = re.compile(rb"number-(?:rows|columns)-repeated\s*=\s*.\+?(\d{1,30})")
 XLSB_RECORD = re.compile(rb"([\x80-\xff]?.)([\x80-\xff]{0,3}.)", re.DOTALL)  # its type and size
 XLSB_ROW, XLSB_CELLS = 0, range(2, 12)
 
 
-def extent(name: str, content: bytes) -> int:
-    """The cells in the rectangle from A1 that covers all contents in this part of the archive."""
+def exceeds(name: str, content: bytes, limit: int) -> bool:
+    """Whether the rectangle from A1 that covers all contents in this part has more cells."""
     if name == "content.xml":
-        return max(_area(_ods(table)) for table in re.split(rb"<table:table[\s>]", content))
-    return _area(_xlsb(content) if re.search(r"(?i)sheets/.*\.bin$", name) else _xlsx(content))
+        return any(_area(_ods(each)) > limit for each in re.split(rb"<table:table[\s>]", content))
+    if re.search(r"(?i)sheets/.*\.bin$", name):
+        return _area(_xlsb(content)) > limit
+    for letters in (2, 3, 1):  # short addresses settle it, which is far quicker than counting
+        digits = len(str(limit // column_number("Z" * letters))) - 1
+        if digits and not re.search(XLSX_FAR % (letters, digits - 1), content):
+            return False
+    return _area(_xlsx(content)) > limit
 
 
 def column_number(letters: str) -> int:

@@ -2,13 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection
 
 PLAIN = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)", re.IGNORECASE)
 GROUPED = {
     ".": re.compile(r"[+-]?[1-9]\d{0,2}(?:[, ']\d{2,3})*[, ']\d{3}(?:\.\d*)?"),
     ",": re.compile(r"[+-]?[1-9]\d{0,2}(?:[. ']\d{3})+(?:,\d*)?"),
 }
+SIMPLE = re.compile(r"-?[0-9]{1,99}+(?:\.[0-9]{0,99}+)?+(?:[eE][-+]?[0-9]{1,9}+)?+")
 BARE = {mark: "0123456789+-eE" + mark for mark in ".,"}
 TYPOGRAPHY = str.maketrans("\u2212\u2019", "-'")
 CURRENCY = re.compile(r"^([+-]?)[$€£¥] ?|[$€£¥]$")
@@ -52,14 +53,14 @@ def is_number(text: str) -> bool:
     return (len(text) <= LONGEST and PLAIN.fullmatch(text) is not None) or bool(readings(text))
 
 
-def decimal_mark(texts: Iterable[str], usual: str) -> str:
+def decimal_mark(texts: Collection[str], usual: str) -> str:
     """The mark that the texts show to be theirs, or nothing if they leave it in doubt.
 
     Where points are `usual` they need no proof, unless some number has a comma or two points.
     """
-    marked = [text for text in texts if "," in text or "." in text]
-    if usual == "." and not any(readings(t) for t in marked if "," in t or t.count(".") > 1):
+    if usual == "." and not any(readings(t) for t in texts if "," in t or t.count(".") > 1):
         return "."
+    marked = [text for text in texts if "," in text or "." in text]
     proven = [
         mark
         for mark, other in ((".", ","), (",", "."))

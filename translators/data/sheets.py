@@ -53,15 +53,26 @@ class Sheet:
         """`in_doubt` is the decimal mark to take if the numbers do not show theirs."""
         self.name, self._written = name, written
         self.across = False  # whether its rows are the file's columns
-        texts = {cell for row in written for cell in row if isinstance(cell, str)}
-        mark = numbers.decimal_mark(map(str.strip, texts), usual_mark) or in_doubt
-        read = {text: _cell(text, mark) for text in texts}
-        self.rows = [[read[c] if c in read else _cell(c, mark) for c in row] for row in written]
+        distinct = set(chain.from_iterable(written))
+        texts = [cell for cell in distinct if isinstance(cell, str)]
+        mark = numbers.decimal_mark(list(map(str.strip, texts)), usual_mark) or in_doubt
+        simple = list(filter(numbers.SIMPLE.fullmatch, texts)) if mark == "." else []
+        read: dict[Any, Cell] = dict(zip(simple, map(float, simple), strict=True))
+        read |= {c: _cell(c, mark) for c in distinct.difference(read) if not isinstance(c, float)}
+        self.rows: list[list[Cell]] = [list(map(read.get, row, row)) for row in written]
         self.height, self.width = len(written), max(map(len, written), default=0)
 
     def cell(self, row: int, column: int) -> Cell:
         inside = row < self.height and column < len(self.rows[row])
         return self.rows[row][column] if inside else None
+
+    def cells(self, rows: Sequence[int], columns: Sequence[int]) -> list[Cell]:
+        """Across and then down."""
+        grid = self.rows
+        try:
+            return [grid[row][column] for row in rows for column in columns]
+        except IndexError:
+            return [self.cell(row, column) for row in rows for column in columns]
 
     def text(self, row: int, column: int) -> str:
         """The cell as a name: `007` keeps its zeros, and a workbook's 2020 gets no decimals."""
@@ -88,6 +99,12 @@ class Sheet:
                 "Save the numbers without thousands separators and with decimal points"
             )
         return None
+
+    def numbers(self, rows: Sequence[int], columns: Sequence[int]) -> list[float | None]:
+        cells: list[Any] = self.cells(rows, columns)
+        if str not in map(type, cells):
+            return cells
+        return [self.number(row, column) for row in rows for column in columns]
 
     def place(self, row: int, column: int) -> str:
         return f"{self.name}, cell {self.address(row, column)}"
@@ -117,10 +134,10 @@ def filled(sheet: Sheet) -> Iterator[int]:
     return (r for r, row in enumerate(sheet.rows) if any(cell is not None for cell in row))
 
 
-def _cell(cell: Any, mark: str) -> Cell:
+def _cell(cell: str | Dated, mark: str) -> Cell:
     if isinstance(cell, str):
         return numbers.meaning(text, mark) if (text := cell.strip()) else None
-    return float(cell) if isinstance(cell, int | float) else None if cell is None else str(cell)
+    return str(cell)
 
 
 class Area(NamedTuple):

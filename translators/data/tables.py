@@ -41,8 +41,7 @@ class Lines(NamedTuple):
         return (line, place) if self.across else (place, line)
 
     def cells(self, line: int, places: Sequence[int]) -> list[Cell]:
-        cell = self.sheet.cell
-        return [cell(line, p) for p in places] if self.across else [cell(p, line) for p in places]
+        return self.sheet.cells([line], places) if self.across else self.sheet.cells(places, [line])
 
     def text(self, line: int, place: int) -> str:
         """A name, without the mark that keeps a spreadsheet from taking it for a formula."""

@@ -14,9 +14,9 @@ from xml.etree import ElementTree
 from sdcore.errors import Error
 from sdcore.support import limits
 from sdcore.support.files import read_bytes
-from sdcore.translators.data.extents import column_number, extent
+from sdcore.translators.data.extents import column_number, exceeds
 
-Rows = list[list[Any]]  # from A1 on; an error such as `#N/A` is its text
+Rows = list[list[Any]]  # from A1 on: floats, texts and `Dated`. An error such as `#N/A` is its text
 Names = Iterator[tuple[int, str, str]]  # a sheet's number, or -1 for all, a name and its formula
 
 UNCOMPUTED = "#UNCOMPUTED!"  # stands for a formula that no spreadsheet has worked out
@@ -79,7 +79,7 @@ class Zipped:
                 f"it unpacks to more than the limit of {limits.UNPACKED_BYTES >> 20} MiB"
             )
         # Calamine holds a sheet as a full rectangle, and ends the process if that does not fit.
-        if any(extent(m.filename, self.archive.read(m)) > limits.SHEET_CELLS for m in members):
+        if any(exceeds(m.filename, self.archive.read(m), limits.SHEET_CELLS) for m in members):
             raise ValueError(
                 f"a sheet spans more than the limit of {limits.SHEET_CELLS:,} cells; "
                 "delete the stray cells far from A1"
@@ -93,10 +93,12 @@ class Zipped:
         rows = _rows(self.book, sheet)
         stored = None
         for r, row in enumerate(rows):
+            if {float, str}.issuperset(map(type, row)):
+                continue
             for c, cell in enumerate(row):
-                if type(cell) is float or type(cell) is str:
-                    continue
-                if isinstance(cell, CellError):
+                if isinstance(cell, int):
+                    row[c] = float(cell)
+                elif isinstance(cell, CellError):
                     row[c] = cell.value
                 elif isinstance(cell, date | time | timedelta):
                     stored = stored or _rows(self._unformatted, sheet)
@@ -198,7 +200,7 @@ class Binary:
                 return Dated(str(shown), cell.value)
             if cell.ctype == xlrd.XL_CELL_ERROR:
                 return xlrd.error_text_from_code[cell.value]
-            return cell.value
+            return float(cell.value) if isinstance(cell.value, int) else cell.value
 
         return [list(map(value, row)) for row in self.book.sheet_by_name(sheet).get_rows()]
 

@@ -75,8 +75,7 @@ class Files:
         call, span = piece.value, piece.span
         assert isinstance(call, tree.Call)
         _, origin, what = called(call).split("_")
-        labels = list(subscripts.labels(piece.where, span))
-        whole = tree.Equation("value", call, piece.where, piece.excepts, span=span)
+        left = subscripts.labels(piece.where, span)
         with self.blame(call) as args:
             if what == "subscript":
                 raise Error("it defines a range, so it must follow a colon")
@@ -87,14 +86,17 @@ class Files:
                 ranges = {
                     key(n): subscripts.members(n, span) for n in own if key(n) in subscripts.ranges
                 }
-                whole = replace(whole, value=tree.Call(tree.Name("cells"), texts))
+                value: Expr = tree.Call(tree.Name("cells"), texts)
+                whole = tree.Equation("value", value, piece.where, piece.excepts, span=span)
                 return cells.read(whole, piece.where, self.library.open(self.path(args[0])), ranges)
+            labels = list(left)
             series = self.series(args[0], args[1], len(labels), subscripts)
             link = tree.Link(self.path(args[0]))  # which `.sd` cannot keep
             if what == "constants":
                 numbers = tuple(_value_at(each, float(args[2])) for each in series)
                 value = tree.List(numbers, span=span) if numbers[1:] else tree.Number(*numbers)
-                return [replace(whole, value=replace(value, link=link))]
+                value = replace(value, link=link)
+                return [tree.Equation("value", value, piece.where, piece.excepts, span=span)]
             spared = {label for names in piece.excepts for label in subscripts.labels(names, span)}
             points = (_rescaled(each, float(args[2]), float(args[3])) for each in series)
             return [

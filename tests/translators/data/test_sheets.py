@@ -9,6 +9,7 @@ from openpyxl.workbook.defined_name import DefinedName
 
 import sdcore
 from sdcore.support import limits
+from sdcore.translators.data.extents import exceeds
 from sdcore.translators.data.sheets import Book, Library, address, find_file, position
 
 
@@ -107,6 +108,22 @@ def test_a_stray_cell_in_the_far_corner(tmp_path):
     book.save(tmp_path / "far.xlsx")
     with pytest.raises(sdcore.Error, match="stray cells"):
         Book(tmp_path / "far.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("addresses", "cells"),
+    [
+        (["ZZ9999"], 702 * 9999),
+        (["ZZ1", "A99999"], 702 * 99999),
+        (["XFD1", "A999"], 16384 * 999),
+        (["XFD1", "A9999"], 16384 * 9999),
+        (["Z1048576"], 26 * 1048576),
+    ],
+)
+def test_the_limit_on_cells_is_exact_for_addresses_of_any_length(addresses, cells):
+    xml = "".join(f'<c r="{at}"><v>1</v></c>' for at in addresses) + '<c r="XFD1048576" s="1"/>'
+    assert exceeds("sheet1.xml", xml.encode(), cells - 1)
+    assert not exceeds("sheet1.xml", xml.encode(), cells)
 
 
 def ods(rows):
