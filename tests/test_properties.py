@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import sdcore
+from sdcore.engines.native import routines
 from sdcore.running import plans
 
 HEADER = """
@@ -95,9 +96,15 @@ def parse(lines):
 
 
 @contextlib.contextmanager
-def tuning(on):
-    thresholds = {"TUNING_PAYS": 0 if on else np.inf, "QUICKLY_TUNED": 0}
-    with mock.patch.multiple(plans, **thresholds), warnings.catch_warnings():
+def tuning(kind):
+    """Quick code or tuned, with nearly all equations in routines or few."""
+    thresholds = {"TUNING_PAYS": 0 if "tuned" in kind else np.inf, "QUICKLY_TUNED": 1}
+    sharing = {"LARGE": 0 if "shared" in kind else np.inf, "LONG_LOOP": 0, "SHORT_LOOP": 0}
+    with (
+        mock.patch.multiple(plans, **thresholds),
+        mock.patch.multiple(routines, **sharing, TUNING_PAYS=0 if "busy" in kind else np.inf),
+        warnings.catch_warnings(),
+    ):
         warnings.simplefilter("error")
         yield
 
@@ -108,12 +115,13 @@ def assert_same(results, expected):
 
 
 METHODS = st.sampled_from(["euler", "rk2", "rk4"])
+KINDS = st.sampled_from(["quick", "tuned", "shared", "shared and tuned", "shared and busy"])
 
 
-@given(models(EXACT), METHODS, st.booleans())
-def test_the_engines_agree_to_the_bit(lines, method, tuned):
+@given(models(EXACT), METHODS, KINDS)
+def test_the_engines_agree_to_the_bit(lines, method, kind):
     model = parse(lines)
-    with tuning(tuned):
+    with tuning(kind):
         assert_same(model.run(method=method), model.run(method=method, engine="numpy"))
 
 
@@ -125,12 +133,10 @@ def test_the_engines_agree_on_rounded_functions(lines, method):
         assert_allclose(array, reference[name], rtol=1e-9, atol=1e-9)
 
 
-@given(
-    models(), METHODS, st.sampled_from(["native", "numpy"]), st.booleans(), st.sampled_from([5, 70])
-)
-def test_an_ensemble_equals_its_runs(lines, method, engine, tuned, runs):
+@given(models(), METHODS, st.sampled_from(["native", "numpy"]), KINDS, st.sampled_from([5, 70]))
+def test_an_ensemble_equals_its_runs(lines, method, engine, kind, runs):
     model, values = parse(lines), np.linspace(-2, 3, runs)
-    with tuning(tuned):
+    with tuning(kind):
         together = model.ensemble({"k": values, "w[a2]": -values}, method=method, engine=engine)
     for run in (0, 3, runs - 1):
         params = {"k": values[run], "w[a2]": -values[run]}

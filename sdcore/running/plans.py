@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from sdcore.compiler.passes.partials import Feedback
     from sdcore.compiler.scenarios import Stages
     from sdcore.compiler.statistics import Scored, Source
+    from sdcore.engines.native.kernel import NativeKernel
 
 ENGINES = ("native", "numpy")
 LIGHT_SCALARS, LIGHT_ELEMENTS = 100, 4000
@@ -32,6 +33,8 @@ TINY_COST, MANY_RUNS = 500, 64
 STORE_COST = 30  # in nodes, of a result that goes all the way to memory
 QUICKLY_TUNED = 12_000  # nodes, which take about half a second
 TUNING_PAYS = 15_000  # evaluations of each node, if much more work is likely to follow
+BREAKING_EVEN = 40  # times that, by when the quick code has lost as much time as tuning takes
+OUTGROWN = 32  # times the steps that quick code was made for
 FIRST_CALLS, PATIENCE = 3, 20  # these single runs must win the slower compile back by themselves
 
 
@@ -152,7 +155,7 @@ class Plan:
         self.flat, self.request = structure.flat, request
         make = partial(specialise, self.flat, request)
         self.program, self.shelf = structure.shelf.fetch(request, make)
-        self._kernels: dict[object, Kernel] = {}
+        self._native: dict[tuple[int, bool], NativeKernel] = {}  # by lanes and tuning
         self._work, self._calls = 0.0, 0
         self._lock = threading.Lock()
 
@@ -160,25 +163,35 @@ class Plan:
         """Native code is tuned once the work asked of this plan is worth the wait."""
         if engine not in ENGINES:
             raise Error(f"unknown engine {engine!r}; choose 'native' or 'numpy'")
+        if engine == "numpy":
+            return self._reference
+        from sdcore.engines.native.kernel import NativeKernel
+
         with self._lock:
-            if engine == "numpy":
-                from sdcore.engines.numpy.kernel import NumpyKernel
-
-                if engine not in self._kernels:
-                    self._kernels[engine] = NumpyKernel(self.program)
-                return self._kernels[engine]
-            from sdcore.engines.native.kernel import NativeKernel
-
-            lanes = self._lanes(runs)
-            self._work += self.program.step_cost * steps * -(-runs // lanes)
-            # A trial sweep is usually followed by a large one, which should not compile again.
-            eager = runs > 1 and self.program.nodes < QUICKLY_TUNED
+            program, lanes = self.program, self._lanes(runs)
+            rounds, quick = steps * -(-runs // lanes), self._native.get((lanes, False))
+            if quick and rounds > OUTGROWN * quick.steps:
+                quick = None
+                del self._native[lanes, False]
+            tuned_cost = quick.layout.tuned_cost if quick else 0
+            self._work += max(1, program.step_cost - tuned_cost) * rounds
             self._calls += 1
-            patience = self._patience if runs == 1 and self._calls <= FIRST_CALLS else 1
-            choice = (lanes, eager or self._work > patience * TUNING_PAYS * self.program.nodes)
-            if choice not in self._kernels:
-                self._kernels[choice] = NativeKernel(self.program, *choice, self.shelf)
-            return self._kernels[choice]
+            # A trial sweep is usually followed by a large one, which should not compile again.
+            eager = runs > 1 and program.nodes < QUICKLY_TUNED
+            # The longer the wait for tuning, the surer it must be to pay.
+            patience = min(max(1, program.nodes / QUICKLY_TUNED) ** 2, BREAKING_EVEN)
+            if runs == 1 and self._calls <= FIRST_CALLS:
+                patience = max(patience, self._patience)
+            choice = (lanes, eager or self._work > patience * TUNING_PAYS * program.nodes)
+            if choice not in self._native:
+                self._native[choice] = NativeKernel(program, *choice, rounds, self.shelf)
+            return self._native[choice]
+
+    @cached_property
+    def _reference(self) -> Kernel:
+        from sdcore.engines.numpy.kernel import NumpyKernel
+
+        return NumpyKernel(self.program)
 
     @cached_property
     def draws(self) -> bool:

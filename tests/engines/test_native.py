@@ -36,7 +36,7 @@ def test_the_code_compiles_for_arm():
     """)
     program = prepare(model.structure, None, None, {}).plan().program
     for lanes in (1, 4):
-        text, _ = assemble(program, lanes, tuned=True)
+        text = assemble(program, lanes, tuned=True).text
         code = jit.compile_for(text, True, "aarch64-unknown-linux-gnu", "generic", "+neon")
         assert code[18] == ELF_AARCH64
 

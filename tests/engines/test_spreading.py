@@ -97,8 +97,8 @@ def test_known_values_are_lined_up_along_joined_loops():
 
 def test_a_single_run_uses_vectors():
     program = prepare(grid(30, 10, TERMS[:1]).structure, None, None, {}).plan().program
-    assert "x double>" in assemble(program, 1, tuned=True, vector=4)[0]
-    assert "x double>" not in assemble(program, 1, tuned=True)[0]
+    assert "x double>" in assemble(program, 1, tuned=True, vector=4).text
+    assert "x double>" not in assemble(program, 1, tuned=True).text
 
 
 def test_work_waits_until_it_is_needed():
@@ -136,7 +136,7 @@ def test_guards_do_not_nest_without_end(engine):
 def test_the_c_library_is_called_only_for_lanes_that_take_the_branch():
     model = grid(30, 10, ["(if x[A, B] > 1 then tan(x[A, B]) else 0)"])
     program = prepare(model.structure, None, None, {}).plan().program
-    text = assemble(program, 1, tuned=True, vector=4)[0]
+    text = assemble(program, 1, tuned=True, vector=4).text
     blocks = re.split(r"\nb\d+:", text)
     assert "x double>" in text and max(block.count("call double @tan(") for block in blocks) == 1
 
@@ -163,7 +163,7 @@ def test_long_loops_are_split_with_the_same_bits(monkeypatch, method, tuned):
     def stepped():
         model = grid(5, 4, TERMS[:11]).edit("aux ahead[A] = ahead[A - 1] + curve(along)\n [1] = 0")
         job = prepare(model.structure, None, None, {"method": method, "dt": 0.25})
-        functions = assemble(job.plan().program, 1, tuned)[0].count("define ")
+        functions = assemble(job.plan().program, 1, tuned).text.count("define ")
         return functions, Runner(job, work=math.inf if tuned else 0).run().series.tobytes()
 
     few, whole = stepped()

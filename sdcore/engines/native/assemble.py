@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 from sdcore import ir
 from sdcore.engines.native.assembler import Function, Module, Value
-from sdcore.engines.native.expressions import Stores
+from sdcore.engines.native.expressions import Shared, Stores
 from sdcore.engines.native.layout import ENTRY, Layout, Slot
+from sdcore.engines.native.routines import Routines
 from sdcore.engines.native.statements import PART_LINES, Body
 from sdcore.engines.storage import CACHE_LINE
 from sdcore.ir import Statement
@@ -19,41 +20,58 @@ from sdcore.support import limits
 PART_INPUTS = 200
 
 
+class Assembly(NamedTuple):
+    text: str
+    busiest: str  # a module of the routines that are tuned even if the rest is not
+    layout: Layout
+
+
 @limits.compiling()
 def assemble(
-    program: Program, lanes: int, tuned: bool, fused: bool = True, vector: int = 1
-) -> tuple[str, Layout]:
-    """Code for so many `lanes` of runs. What they share may take a `vector` of elements."""
-    module = Module(lanes, fused, vector)
-    layout, stores = Layout(program, lanes), Stores(program.state)
+    program: Program,
+    lanes: int,
+    tuned: bool,
+    fused: bool = True,
+    vector: int = 1,
+    steps: float | None = None,
+) -> Assembly:
+    """Code for so many `lanes` of runs. What they share may take a `vector` of elements.
 
-    def parts(*phases: tuple[str, Sequence[Statement]]) -> Iterator[Function]:
-        body = Body(module, program, layout, stores, tuned)
+    Given the `steps` to expect, equations of one form share a routine where that pays.
+    """
+    module = Module(lanes, fused, vector)
+    busiest = module if tuned else Module(lanes, fused, vector)
+    layout, stores = Layout(program, lanes), Stores(program.state)
+    once = stepped = Shared(program, layout, stores, tuned)
+    if steps is not None:
+        routines = Routines(once, module, busiest, steps)
+        once = once._replace(called=routines.outside, call=routines.call)
+        stepped, layout.tuned_cost = once._replace(called=routines.stepped), routines.tuned_cost
+
+    def parts(shared: Shared, *phases: tuple[str, Sequence[Statement]]) -> Iterator[Function]:
+        body = Body(module, shared)
         for guard, statements in phases:
             pending = list(reversed(statements))
             while pending:
                 if len(body.code.lines) > PART_LINES:
                     body.code.finish()
                     yield body.code
-                    body = Body(module, program, layout, stores, tuned)
+                    body = Body(module, shared)
                 _fill(body, guard, pending)
         body.code.finish()
         yield body.code
 
     inputs = [
-        _copy_inputs(
-            Body(module, program, layout, stores, tuned), program.inputs[at:][:PART_INPUTS]
-        )
+        _copy_inputs(Body(module, once), program.inputs[at:][:PART_INPUTS])
         for at in range(0, len(program.inputs), PART_INPUTS)
     ]
-    step = list(
-        parts(("", program.evaluate), ("saving", program.save), ("going on", program.advance))
-    )
-    initial, finish = (list(parts(("", phase))) for phase in (program.initial, program.finish))
-    setup = list(parts(*_setting_up(program) if lanes > 1 else [("", program.setup)]))
+    guarded = ("", program.evaluate), ("saving", program.save), ("going on", program.advance)
+    step = [*parts(stepped, *guarded)]
+    initial, finish = ([*parts(once, ("", phase))] for phase in (program.initial, program.finish))
+    setup = [*parts(once, *_setting_up(program) if lanes > 1 else [("", program.setup)])]
     _entry(module, program, layout, inputs, initial, setup, step, finish)
     stores.strike_unread()
-    return str(module), layout
+    return Assembly(str(module), str(busiest) if busiest.functions and not tuned else "", layout)
 
 
 def _setting_up(program: Program) -> list[tuple[str, Sequence[Statement]]]:
@@ -93,11 +111,10 @@ def _copy_inputs(body: Body, inputs: Sequence[Input]) -> Function:
     code, layout, loops = body.code, body.layout, body.loops
 
     def copy(given: Input, index: ir.Index, _: None) -> None:
-        source = code.load(body.frame, Slot.PER_RUN if given.per_run else Slot.FIXED, "ptr")
+        source = body.field(Slot.PER_RUN if given.per_run else Slot.FIXED)
         at, width = loops.offset(index, 1, given.start), layout.width(given.variable)
-        value = code.load(
-            source, body.stride * at + body.run if given.per_run else at, wide=width > 1
-        )
+        at = body.field(Slot.STRIDE, "i64") * at + body.run if given.per_run else at
+        value = code.load(source, at, wide=width > 1)
         loops.store(value, body.work, index, width, layout.offsets[given.variable])
 
     for given in inputs:

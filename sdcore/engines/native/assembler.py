@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 FLOAT = {"+": "fadd", "-": "fsub", "*": "fmul", "/": "fdiv"}
@@ -73,10 +74,21 @@ class Module:
         self.lanes, self.fused, self.vector = lanes, fused, vector
         self.functions: dict[str, Function] = {}
         self.declarations: dict[str, str] = {}
+        self.enlisted: list[str] = []
 
     def __str__(self) -> str:
         weights = '!0 = !{!"branch_weights", i32 1, i32 1000}'
-        return "\n".join([*self.declarations.values(), *map(str, self.functions.values()), weights])
+        parts = [*self.declarations.values(), *map(str, self.functions.values()), weights]
+        if table := self.enlisted:
+            parts.append(f"@enlisted = internal constant [{len(table)} x ptr] [{', '.join(table)}]")
+        return "\n".join(parts)
+
+    def enlist(self, function: Function) -> None:
+        """Make it the next that can be called by number. It may be another module's."""
+        self.enlisted.append(f"ptr @{function.name}")
+        if function.module is not self:
+            function.linkage = "external"
+            self.declarations[function.name] = f"declare {function.signature}"
 
     def once(self, name: str, define: Callable[..., Any], *args: Value) -> Function:
         """A function of parameters like `args`, written by `define` the first time it is needed."""
@@ -90,7 +102,9 @@ class Module:
 class Function:
     def __init__(self, module: Module, name: str, kinds: Sequence[tuple[str, bool]]) -> None:
         self.module, self.name = module, name
-        self.lines = ["entry:"]
+        self.entry: list[str] = []  # lines that come before all others
+        self.lines: list[str] = []
+        self.mark = "%"
         self.block = "entry"
         self.count = 0
         self.parameters = [self.fresh(*kind) for kind in kinds]
@@ -99,14 +113,24 @@ class Function:
         module.functions[name] = self
 
     def __str__(self) -> str:
-        kind = self.result.type if self.result else "void"
+        # Without these attributes LLVM splits 512-bit vectors in two on some processors.
+        head = f'define {self.linkage} {self.signature} nounwind "min-legal-vector-width"="512"'
+        return "\n".join([head + " {", "entry:", *self.entry, *self.lines, "}"])
+
+    @property
+    def signature(self) -> str:
         parameters = ", ".join(
             f"ptr noalias {p.name}" if p.kind == "ptr" else str(p) for p in self.parameters
         )
-        # Without these attributes LLVM splits 512-bit vectors in two on some processors.
-        head = f"define {self.linkage} {kind} @{self.name}({parameters}) nounwind"
-        head += ' "min-legal-vector-width"="512"'
-        return "\n".join([head + " {", *self.lines, "}"])
+        return f"{self.result.type if self.result else 'void'} @{self.name}({parameters})"
+
+    @contextmanager
+    def at_entry(self) -> Iterator[None]:
+        """Write lines whose values any other can use. They are out of order, so they have names."""
+        before = self.lines, self.mark
+        self.lines, self.mark = self.entry, "%e"
+        yield
+        self.lines, self.mark = before
 
     def finish(self, result: Value | None = None) -> None:
         self.result = result
@@ -115,7 +139,7 @@ class Function:
     def fresh(self, kind: str, wide: bool = False) -> Value:
         """LLVM reads numbers faster than names, but they must be defined in rising order."""
         self.count += 1
-        return Value(self, f"%{self.count}", kind, wide)
+        return Value(self, f"{self.mark}{self.count}", kind, wide)
 
     def emit(self, instruction: str, kind: str, wide: bool = False) -> Value:
         result = self.fresh(kind, wide)
@@ -183,6 +207,10 @@ class Function:
             return self.emit(f"call {result.type} {text}", result.kind, result.wide)
         self.lines.append(f"call void {text}")
         return None
+
+    def call_enlisted(self, number: Value, kind: str, *args: Value) -> Value:
+        function = self.load(Value(self, "@enlisted", "ptr"), number, "ptr")
+        return self.emit(f"call {kind} {function.name}({', '.join(map(str, args))})", kind)
 
     def offset(self, pointer: Value, doubles: Any) -> Value:
         if not (at := doubles.name if isinstance(doubles, Value) else int(doubles)):

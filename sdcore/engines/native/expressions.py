@@ -1,10 +1,10 @@
 """Expressions as the instructions of one LLVM function."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial, reduce
-from typing import Any
+from functools import cached_property, partial, reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from sdcore.engines.native import lookups, operations, spreading
 from sdcore.engines.native.assembler import Function, Module, Value
 from sdcore.engines.native.layout import Layout, Slot
 from sdcore.engines.native.loops import Loops, Offset
-from sdcore.ir import Expr, Variable
+from sdcore.ir import Expr, Statement, Variable
 from sdcore.ir.primitives import PRIMITIVES
 from sdcore.ir.program import Program
 
@@ -37,33 +37,53 @@ class Stores:
                 function.lines[lines] = [""] * (lines.stop - lines.start)
 
 
+class Shared(NamedTuple):
+    """What the functions of a kernel have in common."""
+
+    program: Program
+    layout: Layout
+    stores: Stores
+    tuned: bool
+    called: Container[Statement] = ()  # the statements that are left to routines
+    call: Callable[[Any, Sequence[Statement]], None] = lambda body, statements: None
+
+
 class Expressions:
     """Every part of a kernel has the same parameters, so that parts can be split anywhere."""
 
-    PARAMETERS = ("ptr", "ptr", "i64", "i64", "ptr", "i1")
+    PARAMETERS: tuple[str, ...] = ("ptr", "ptr", "i64", "i64", "ptr", "i1")
 
-    def __init__(
-        self, module: Module, program: Program, layout: Layout, stores: Stores, tuned: bool
-    ) -> None:
-        self.program, self.layout, self.stores, self.tuned = program, layout, stores, tuned
+    def __init__(self, module: Module, shared: Shared, name: str = "") -> None:
+        self.shared = shared
+        self.program, self.layout, self.stores, self.tuned, *_ = shared
         kinds = [(kind, False) for kind in self.PARAMETERS]
-        self.code = code = Function(module, f"part{len(module.functions)}", kinds)
-        self.work, self.frame, self.run, self.step, self.row, self.last = code.parameters
-        self.numbers, integers, self.segments, self.directory = (
-            code.load(self.frame, slot, "ptr")
-            for slot in (Slot.NUMBERS, Slot.INTEGERS, Slot.SEGMENTS, Slot.DIRECTORY)
-        )
-        self.stride = self.row_stride = code.load(self.frame, Slot.STRIDE, "i64")
-        if layout.streams:
-            streaming = code.load(self.frame, Slot.STREAMING, "i64") > 0
-            self.row_stride = code.select(streaming, layout.lanes, self.stride)
-        limits = {axis: partial(self.limit, axis) for axis in program.limits}
-        self.loops = Loops(code, layout.integers, integers, UNROLLED_NODES if tuned else 0, limits)
+        self.code = code = Function(module, name or f"part{len(module.functions)}", kinds)
+        self.work, self.frame, self.run, self.step, self.row, self.last = code.parameters[:6]
+        self.slots_read: dict[Slot, Value] = {}
+        limits = {axis: partial(self.limit, axis) for axis in self.program.limits}
+        integers, unrolled = partial(self.field, Slot.INTEGERS), UNROLLED_NODES * self.tuned
+        self.loops = Loops(code, self.layout.integers, integers, unrolled, limits)
         self.held: dict[Variable, dict[Offset, Number]] = {}  # values still in registers
         # Where each ring is pushed to, and read at a lag that a variable holds.
         self.slots: dict[Variable | None, dict[Variable, Value]] = {}
-        self.wide = layout.lanes > 1
+        self.wide = self.layout.lanes > 1
         self.wanted: Value | None = None  # as bits, the lanes that take the present branch
+
+    def field(self, slot: Slot, kind: str = "ptr") -> Value:
+        """Of the frame."""
+        if slot not in self.slots_read:
+            with self.code.at_entry():
+                self.slots_read[slot] = self.code.load(self.frame, slot, kind)
+        return self.slots_read[slot]
+
+    @cached_property
+    def row_stride(self) -> Value:
+        stride = self.field(Slot.STRIDE, "i64")
+        if not self.layout.streams:
+            return stride
+        streaming = self.field(Slot.STREAMING, "i64")
+        with self.code.at_entry():
+            return self.code.select(streaming > 0, self.layout.lanes, stride)
 
     def value(self, expr: Expr) -> Number:
         code = self.code
@@ -222,10 +242,15 @@ class Expressions:
 
     def storage(self, variable: Variable) -> tuple[Value, int, int]:
         """A variable's pointer, offset and width."""
+        pointer = self.work if variable.values is None else self.field(Slot.NUMBERS)
+        return pointer, self.start(variable), self.layout.width(variable)
+
+    def start(self, variable: Variable) -> int:
+        """Where a variable that is about to be loaded lies."""
         if variable.values is not None:
-            return self.numbers, self.layout.numbers.add(variable.values), 1
+            return self.layout.numbers.add(variable.values)
         self.stores.loaded.add(variable)
-        return self.work, self.layout.offsets[variable], self.layout.width(variable)
+        return self.layout.offsets[variable]
 
     def ring(self, variable: Variable) -> tuple[Value, Value]:
         """A ring's storage, and its last slot."""
@@ -257,16 +282,22 @@ class Expressions:
 
     def lookup(self, expr: ir.Lookup) -> Value:
         """Each round of the open loops has a cache of its own."""
-        table = self.loops.element(expr.index, self.program.tables[expr.variable, expr.mode])
+        table = self.table(expr)
         x = self.code.coerce(self.value(expr.args[0]), wide=table.wide)
         number, count = self.loops.visit(ir.free_axes(expr))
-        start = self.layout.reserve(lookups.CACHE * count, x.width)
+        start = self.scratch(expr, lookups.CACHE * count, x.width)
         cache = self.code.offset(self.work, number * (lookups.CACHE * x.width) + start)
-        arguments = cache, self.segments, self.directory, table, x
+        arguments = cache, self.field(Slot.SEGMENTS), self.field(Slot.DIRECTORY), table, x
         if self.tuned:
             return lookups.lookup(*arguments)
         shared = self.code.module.once("sd.lookup", lookups.lookup, *arguments)
         return self.code.call(shared, *arguments)  # which is far less to compile
+
+    def table(self, expr: ir.Lookup) -> Value:
+        return self.loops.element(expr.index, self.program.tables[expr.variable, expr.mode])
+
+    def scratch(self, expr: ir.Lookup, elements: int, width: int) -> Offset:
+        return self.layout.reserve(elements, width)
 
 
 def _weight(expr: Expr, enough: int = SKIPPED_COST) -> int:

@@ -74,12 +74,13 @@ def compiled(text: str, tuned: bool) -> bytes:
 class Code:
     """Loaded machine code. `call` takes a frame's address, and releases the interpreter's lock."""
 
-    def __init__(self, content: bytes) -> None:
+    def __init__(self, *objects: bytes) -> None:
         with _lock:
             self._engine = llvm.create_mcjit_compiler(
                 llvm.parse_assembly(""), _machine(False, *host())
             )
-            self._engine.add_object_file(llvm.ObjectFileRef.from_data(content))
+            for content in objects:
+                self._engine.add_object_file(llvm.ObjectFileRef.from_data(content))
             self._engine.finalize_object()
             self.address = self._engine.get_function_address(ENTRY)
         self.call = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(self.address)

@@ -1,5 +1,6 @@
 """Compiled programs, and the storage that they run in."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -19,18 +20,25 @@ CACHED_BYTES = 2**25  # results that a processor may still hold when they are ne
 class NativeKernel:
     """A `tuned` kernel is slower to compile and faster to run. The numbers are the same."""
 
-    def __init__(self, program: Program, lanes: int, tuned: bool, shelf: Shelf) -> None:
+    def __init__(
+        self, program: Program, lanes: int, tuned: bool, steps: float, shelf: Shelf
+    ) -> None:
+        """Code for a number of `steps` serves for several times as many."""
         self.program, self.tuned = program, tuned
+        self.steps = math.inf if tuned else 4 ** round(math.log(max(steps, 1), 4))
         self.lanes = self.block = lanes
-        (self.layout, code), _ = shelf.fetch((lanes, tuned, host()), self._compile)
+        (self.layout, code), _ = shelf.fetch((lanes, self.steps, host()), self._compile)
         self.numbers, self.integers = self.layout.numbers.array(), self.layout.integers.array()
-        self.code = Code(code)
+        self.code = Code(*code)
 
-    def _compile(self) -> tuple[Layout, bytes]:
+    def _compile(self) -> tuple[Layout, list[bytes]]:
         from sdcore.engines.native.assemble import assemble
 
-        text, layout = assemble(self.program, self.lanes, self.tuned, vector=vector_lanes())
-        return layout, compiled(text, self.tuned)
+        text, busiest, layout = assemble(
+            self.program, self.lanes, self.tuned, vector=vector_lanes(), steps=self.steps
+        )
+        code = [compiled(text, self.tuned)]
+        return layout, [*code, compiled(busiest, tuned=True)] if busiest else code
 
     def machine(self, batch: Batch) -> "NativeMachine":
         return NativeMachine(self, batch)

@@ -78,6 +78,7 @@ class Layout:
         self.streams = 8 * lanes >= CACHE_LINE
         self.staged = self.reserve(program.row.size, lanes) if self.streams else 0
         self.numbers, self.integers = Pool(np.float64), Pool(np.int64)
+        self.tuned_cost = 0  # of a step of quick code, in routines that are tuned all the same
 
     def width(self, variable: Variable) -> int:
         return self.lanes if variable in self.wide else 1

@@ -17,11 +17,11 @@ class Loops:
         self,
         code: Function,
         pool: Pool,
-        integers: Value,
+        integers: Callable[[], Value],
         unrolled: int,
         limits: Mapping[Axis, Callable[[], Value]],
     ) -> None:
-        """`integers` points to the pool. A loop of at most `unrolled` nodes is written out.
+        """`integers()` points to the pool. A loop of at most `unrolled` nodes is written out.
 
         `limits` give how many positions some loops need at present.
         """
@@ -110,9 +110,12 @@ class Loops:
         """Whether it means one cell, which is known when compiling."""
         return all(isinstance(self.positions[axis], int) for axis in index.terms)
 
-    def offset(self, index: Index, scale: int = 1, shift: int = 0, lane: int = 0) -> Offset:
-        fixed = index.base * scale + shift
-        terms = []
+    def offset(self, index: Index, scale: int = 1, shift: Offset = 0, lane: int = 0) -> Offset:
+        fixed, terms = index.base * scale, []
+        if isinstance(shift, Value):
+            terms.append(shift)
+        else:
+            fixed += shift
         for axis, table in index.terms.items():
             position, ahead = self.positions[axis], lane if axis is self.spread else 0
             if isinstance(position, int):
@@ -122,10 +125,10 @@ class Loops:
                 terms.append(position * (step * scale))
             else:
                 start = self.pool.add(table * scale) + ahead
-                terms.append(self.code.load(self.integers, position + start, "i64"))
+                terms.append(self.code.load(self.integers(), position + start, "i64"))
         return sum(terms[1:], terms[0]) + fixed if terms else fixed
 
-    def element(self, index: Index, shift: int = 0) -> Value:
+    def element(self, index: Index, shift: Offset = 0) -> Value:
         """The offset in every lane."""
         return self.code.by_lane(
             self.spread in index.terms,

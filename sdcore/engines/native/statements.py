@@ -8,6 +8,7 @@ from sdcore.engines.native import spreading
 from sdcore.engines.native.assembler import Value
 from sdcore.engines.native.expressions import Expressions, Number
 from sdcore.engines.native.layout import Slot
+from sdcore.engines.native.loops import Offset
 from sdcore.ir import Equation, Expr, Statement, Variable
 
 PART_LINES = 8000  # LLVM's time grows faster than a function's length, so long ones are split
@@ -19,7 +20,7 @@ class Body(Expressions):
         pending = list(statements)[::-1]
         self.fill(pending, len(self.code.lines) + PART_LINES)
         while pending:
-            part = Body(self.code.module, self.program, self.layout, self.stores, self.tuned)
+            part = Body(self.code.module, self.shared)
             part.loops.enter(self.loops, self._handing_to(part))
             written = part.fill(pending, PART_LINES)
             part.code.finish()
@@ -30,8 +31,16 @@ class Body(Expressions):
         """Write from the end of a list, at least one, until there are so many lines."""
         written = list[Statement]()
         while pending and (not written or len(self.code.lines) <= lines):
-            written.append(pending.pop())
-            self.statement(written[-1])
+            run = []
+            while pending and pending[-1] in self.shared.called:
+                run.append(pending.pop())
+            if run:
+                self.shared.call(self, run)
+                self.forget(equation.variable for equation in ir.equations(run))
+            else:
+                run.append(pending.pop())
+                self.statement(*run)
+            written += run
         return written
 
     def _handing_to(self, part: "Body") -> Callable[[Value], Value]:
@@ -106,24 +115,23 @@ class Body(Expressions):
                     )
 
     def assign(self, equation: Equation) -> None:
-        variable, code, layout, loops = equation.variable, self.code, self.layout, self.loops
-        value, width = self.value(equation.value), layout.width(equation.variable)
+        variable, value = equation.variable, self.value(equation.value)
         if equation.move:
             self.scatter(equation, equation.move, value)
             self.forget([variable])
             return
         if equation.role == "add":
-            value = code.binary("+", self.read(ir.Ref(variable, equation.index)), value)
-        if variable in (self.program.row, self.program.constants):
-            pointer, stride = self.row, self.row_stride
-            if variable is self.program.constants:
-                stride = self.stride
-                pointer = code.offset(code.load(self.frame, Slot.CONSTANTS, "ptr"), self.run)
-            if self.wide:
-                at = stride * loops.offset(equation.index)
-                code.store(code.coerce(value, wide=True), pointer, at)
-            else:
-                loops.store(value, pointer, equation.index, 1)
+            value = self.code.binary("+", self.read(ir.Ref(variable, equation.index)), value)
+        self.keep(equation, value)
+
+    def keep(self, equation: Equation, value: Number) -> None:
+        variable, code, layout, loops = equation.variable, self.code, self.layout, self.loops
+        width = layout.width(variable)
+        if variable is self.program.row:
+            self.hand_out(value, self.row, equation.index, self.row_stride if self.wide else 1)
+        elif variable is self.program.constants:
+            pointer = code.offset(self.field(Slot.CONSTANTS), self.run)
+            self.hand_out(value, pointer, equation.index, self.field(Slot.STRIDE, "i64"))
         elif variable.kind == "ring":
             loops.store(value, self.slots[None][variable], equation.index, width)
         else:
@@ -135,6 +143,13 @@ class Body(Expressions):
                 self.slots.pop(variable, None)
             else:
                 self.forget([variable])
+
+    def hand_out(self, value: Number, results: Value, index: ir.Index, stride: Offset) -> None:
+        if self.wide:
+            at = stride * self.loops.offset(index)
+            self.code.store(self.code.coerce(value, wide=True), results, at)
+        else:
+            self.loops.store(value, results, index, 1)
 
     def scatter(self, equation: Equation, move: Expr, value: Number) -> None:
         """Set, or add to, an element that may differ from lane to lane."""

@@ -33,7 +33,7 @@ class Image:
     def __init__(self, program: Program, batch: Batch, kept: Iterable[Variable] = ()) -> None:
         self.program, self.batch = program, batch
         stored = replace(program, state=(*program.state, *kept))
-        self.text, self.layout = assemble(stored, lanes=1, tuned=True, fused=False)
+        self.text, _, self.layout = assemble(stored, lanes=1, tuned=True, fused=False)
         frame, _, workspace = self.layout.framed(program.rings, batch.rings)
         known = [column for column in program.columns if not isinstance(column, Column)]
         filled: dict[Slot, Any] = {

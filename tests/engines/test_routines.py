@@ -1,0 +1,88 @@
+"""Equations of one form share their code, and keep their own numbers."""
+
+import math
+
+import numpy as np
+import pytest
+
+import sdcore
+from sdcore.engines.native import routines
+from sdcore.engines.native.assemble import assemble
+from sdcore.running import plans
+from sdcore.running.job import prepare
+from sdcore.running.runner import Runner
+
+# Each sector has its own numbers, tables and variables, and the forms of the others.
+SECTOR = """
+table curve{n} = (0, {n}), (1, 0.5), (3, 0.{n})
+table curves{n}[B] = (0, 1), ({n}, 0), (9, 3)
+    [2] = (0, {n}), (5, 1)
+aux known{n}[B, A] = 1 / (A + {n} * B)
+aux total{n}[A] = sum(x{n}[A, B] * known{n}[B, A], over=B) + curve{n}(time / {n})
+aux chain{n}[A] = chain{n}[A - 1] * 0.{n} + curve{n}(total{n}[A] / 9)
+    [1] = gain * {n}
+aux one{n} = max(x{n}[2, 3] - {n}.5, 0) + min(0, {sign} * 0 * time)
+aux copy{n}[A, B] = x{source}[A, B] * 0.{n}
+stock x{n}[A, B]
+    init A / {n} + B
+    rate if copy{n} > {n} then -gain * exp(-chain{n}) else curves{n}[B](copy{n}) / (one{n} + 3)
+"""
+
+
+def sectors(count):
+    parts = (SECTOR.format(n=n, source=n // 2 + 1, sign=(-1) ** n) for n in range(1, count + 1))
+    head = "time = 0 to 4 step 0.5\ndim A = 1..11\ndim B = 1..9\nparam gain = 0.3\n"
+    return sdcore.parse(head + "".join(parts))
+
+
+@pytest.fixture(params=["quick", "busy", "tuned"])
+def sharing(request, monkeypatch):
+    for name in ("LARGE", "SHORT_LOOP", "LONG_LOOP"):
+        monkeypatch.setattr(routines, name, 0)
+    monkeypatch.setattr(routines, "TUNING_PAYS", 0 if request.param == "busy" else math.inf)
+    monkeypatch.setattr(plans, "TUNING_PAYS", 0 if request.param == "tuned" else math.inf)
+    monkeypatch.setattr(plans, "QUICKLY_TUNED", 1)
+
+
+@pytest.mark.parametrize("method", ["euler", "rk4"])
+@pytest.mark.parametrize("runs", [1, 19])
+def test_shared_code_agrees_with_the_reference_engine(sharing, method, runs):
+    model, gains = sectors(4), {"gain": np.linspace(0.1, 0.5, runs)}
+    found, expected = (model.ensemble(gains, method=method, engine=e) for e in ("native", "numpy"))
+    for name, values in expected.items():
+        np.testing.assert_allclose(found[name], values, 1e-12, err_msg=name)
+
+
+def test_sharing_changes_no_bit(sharing, monkeypatch):
+    def bits():
+        return Runner(prepare(sectors(4).structure, None, None, {})).run().series.tobytes()
+
+    shared = bits()
+    monkeypatch.setattr(routines, "forms", lambda program, layout: [])
+    assert bits() == shared
+
+
+def test_more_equations_of_the_same_forms_need_no_more_routines(monkeypatch):
+    monkeypatch.setattr(routines, "LARGE", 0)
+
+    def text(count):
+        program = prepare(sectors(count).structure, None, None, {}).plan().program
+        return assemble(program, 1, tuned=False, steps=8).text
+
+    few, many = text(8), text(32)
+    assert many.count("\n") < 2 * few.count("\n")
+    assert many.count("define internal ptr @routine") < 1.2 * few.count("internal ptr @routine")
+
+
+def test_only_the_busiest_routines_of_a_long_run_are_tuned():
+    program = prepare(sectors(4).structure, None, None, {}).plan().program
+    brief, long = (assemble(program, 1, False, vector=4, steps=steps) for steps in (4, 4**8))
+    assert not brief.busiest and "x double>" in long.busiest and "x double>" not in long.text
+    assert 0 < long.layout.tuned_cost < program.step_cost
+
+
+def test_quick_code_is_made_again_for_a_far_longer_run(monkeypatch):
+    monkeypatch.setattr(plans, "TUNING_PAYS", math.inf)
+    plan = prepare(sectors(2).structure, None, None, {}).plan()
+    brief = plan.kernel("native", 1, 10)
+    assert plan.kernel("native", 1, 100) is brief is not plan.kernel("native", 1, 100_000)
