@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 PLAIN = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)", re.IGNORECASE)
 GROUPED = {
@@ -53,14 +53,15 @@ def is_number(text: str) -> bool:
     return (len(text) <= LONGEST and PLAIN.fullmatch(text) is not None) or bool(readings(text))
 
 
-def decimal_mark(texts: Collection[str], usual: str) -> str:
+def decimal_mark(texts: Collection[str], usual: str, simple: Iterable[str] = ()) -> str:
     """The mark that the texts show to be theirs, or nothing if they leave it in doubt.
 
     Where points are `usual` they need no proof, unless some number has a comma or two points.
+    Further texts that are known to be `SIMPLE` have neither.
     """
     if usual == "." and not any(readings(t) for t in texts if "," in t or t.count(".") > 1):
         return "."
-    marked = [text for text in texts if "," in text or "." in text]
+    marked = [text for text in (*texts, *simple) if "," in text or "." in text]
     proven = [
         mark
         for mark, other in ((".", ","), (",", "."))

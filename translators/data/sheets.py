@@ -6,7 +6,7 @@ import io
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from itertools import chain, islice, zip_longest
+from itertools import chain, filterfalse, islice, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -53,12 +53,8 @@ class Sheet:
         """`in_doubt` is the decimal mark to take if the numbers do not show theirs."""
         self.name, self._written = name, written
         self.across = False  # whether its rows are the file's columns
-        distinct = set(chain.from_iterable(written))
-        texts = [cell for cell in distinct if isinstance(cell, str)]
-        mark = numbers.decimal_mark(list(map(str.strip, texts)), usual_mark) or in_doubt
-        simple = list(filter(numbers.SIMPLE.fullmatch, texts)) if mark == "." else []
-        read: dict[Any, Cell] = dict(zip(simple, map(float, simple), strict=True))
-        read |= {c: _cell(c, mark) for c in distinct.difference(read) if not isinstance(c, float)}
+        distinct = dict.fromkeys(chain.from_iterable(written))
+        read = _read([cell for cell in distinct if type(cell) is not float], usual_mark, in_doubt)
         self.rows: list[list[Cell]] = [list(map(read.get, row, row)) for row in written]
         self.height, self.width = len(written), max(map(len, written), default=0)
 
@@ -134,10 +130,18 @@ def filled(sheet: Sheet) -> Iterator[int]:
     return (r for r, row in enumerate(sheet.rows) if any(cell is not None for cell in row))
 
 
-def _cell(cell: str | Dated, mark: str) -> Cell:
-    if isinstance(cell, str):
-        return numbers.meaning(text, mark) if (text := cell.strip()) else None
-    return str(cell)
+def _read(cells: list[Any], usual_mark: str, in_doubt: str) -> dict[Any, Cell]:
+    """What each text or date means. Most are simple numbers, which are converted all at once."""
+    texts = [cell for cell in cells if type(cell) is str]
+    simple = list(filter(numbers.SIMPLE.fullmatch, texts))
+    read: dict[Any, Cell] = dict(zip(simple, map(float, simple), strict=True))
+    others = {text: text.strip() for text in filterfalse(read.__contains__, texts)}
+    mark = numbers.decimal_mark(others.values(), usual_mark, simple) or in_doubt
+    if mark != ".":
+        others |= zip(simple, simple, strict=True)
+    read |= {text: numbers.meaning(own, mark) if own else None for text, own in others.items()}
+    read |= {cell: str(cell) for cell in cells if type(cell) is Dated}
+    return read
 
 
 class Area(NamedTuple):

@@ -50,7 +50,7 @@ class Lines(NamedTuple):
     def column(self, line: int, heading: str, places: Sequence[int], terms: Terms) -> DataColumn:
         """NaN stands for a gap."""
         cells, words = self.cells(line, places), []
-        for number, cell in enumerate(cells):
+        for number, cell in enumerate(cells if str in map(type, cells) else ()):
             if isinstance(cell, str):
                 cells[number] = None
                 if BROKEN.fullmatch(cell) or not GAP.fullmatch(cell):
