@@ -41,12 +41,10 @@ def command(
         from sdcore.experiments.provenance import record
 
         export.write_netcdf(results.dataset(outcome).assign_attrs(record(loaded, job)), target)
-    elif target or not plot:
-        columns = results.table(outcome)
-        if target:
-            export.write_table(columns, target)
-        else:
-            export.print_table(columns, sys.stdout)
+    elif target:
+        export.write_table(outcome, target)
+    elif not plot:
+        export.print_table(outcome, sys.stdout)
     if plot:
         from sdcore.views import plots
 

@@ -4,21 +4,23 @@ from __future__ import annotations
 
 import csv
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
 import orjson
 
+from sdcore.ir.program import Column
+from sdcore.running.runner import Outcome
 from sdcore.support import files
 from sdcore.support.arrays import Floats
-from sdcore.support.calendars import Dates
 from sdcore.support.deferred import xr
 
-Columns = Sequence[tuple[str, Floats | Dates]]
 SEPARATORS = {".csv": ",", ".tab": "\t", ".tsv": "\t"}
-CELLS_AT_ONCE, BAND_ROWS = 2**18, 128
+CELLS_AT_ONCE = 2**15  # whose text stays in the processor's cache
+WIDE = 32  # cells, from which a call for each row is quicker than finding the rows in the text
 SLASH = "\N{DIVISION SLASH}"
 
 
@@ -27,38 +29,55 @@ def as_text(cell: str) -> str:
     return "'" + cell if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 
 
-def print_table(columns: Columns, stream: TextIO, separator: str = ",") -> None:
-    """Numbers keep all their digits. NaN is an empty cell. Dates may be the second column."""
-    header = [as_text(name) for name, _ in columns]
-    csv.writer(stream, delimiter=separator, lineterminator="\n").writerow(header)
-    dates = [_spelled(values) for _, values in columns if values.dtype.kind == "M"]
-    columns = [(name, values) for name, values in columns if values.dtype.kind != "M"]
-    for first, block in _blocks([values for _, values in columns]):
-        # JSON has the same numbers, and its writer is ten times as fast as Python's.
-        cells: Any = block
-        if (infinite := np.isinf(block)).any():  # which JSON lacks
-            cells = block.astype(object)
-            cells[infinite] = block[infinite].astype(str).tolist()
-            cells = cells.tolist()
-        text = orjson.dumps(cells, option=orjson.OPT_SERIALIZE_NUMPY).replace(b"],[", b"\n")
-        commas = bytes.maketrans(b",", separator.encode())
-        text = text.replace(b"null", b"") if np.isnan(block).any() else text
-        lines = text.translate(commas, b'[]"').decode()
-        for own in dates:
-            parts = (line.partition(separator) for line in lines.split("\n"))
-            pairs = zip(parts, own[first : first + len(block)], strict=True)
-            lines = "\n".join(f"{a}{separator}{date}{b}{c}" for (a, b, c), date in pairs)
-        stream.write(lines + "\n")
+def print_table(outcome: Outcome, stream: TextIO, separator: str = ",") -> None:
+    """A single run. Numbers keep all their digits, and NaN is an empty cell."""
+    job, calendar = outcome.job, outcome.job.flat.calendar
+    names = [as_text(label) for target in job.outputs for label in target.labels]
+    if calendar:
+        names = ["date", *(f"{name}_" if name == "date" else name for name in names)]
+    csv.writer(stream, delimiter=separator, lineterminator="\n").writerow(["time", *names])
+    dates = iter(_spelled(calendar.dates(job.grid.times)) if calendar else ())
+    for block in _blocks(outcome):
+        text = _lines(block).replace(",", separator)
+        if calendar:
+            parts = (line.partition(separator) for line in text.split("\n"))
+            text = "\n".join(f"{a}{separator}{next(dates)}{b}{c}" for a, b, c in parts)
+        stream.writelines([text, "\n"])
 
 
-def _blocks(columns: Sequence[Any]) -> Iterator[tuple[int, Floats]]:
-    """A few rows at a time, with the number of the first. Each column is visited seldom."""
-    rows = max(1, CELLS_AT_ONCE // len(columns))
-    band = max(rows, BAND_ROWS)
-    for top in range(0, len(columns[0]), band):
-        cells = np.array([values[top : top + band] for values in columns]).T
-        for first in range(0, len(cells), rows):
-            yield top + first, np.ascontiguousarray(cells[first : first + rows])
+def _blocks(outcome: Outcome) -> Iterator[Floats]:
+    """A few rows at a time, each with its time first."""
+    times, series = outcome.job.grid.times, outcome.series[..., 0]
+    # Each row is picked from a source that has its time, its series and then all constants.
+    places, constants, end = [0], [], 1 + series.shape[1]
+    for number, column in enumerate(outcome.program.columns):
+        if isinstance(column, Column) and column.store == "series":
+            places += range(1 + column.start, 1 + column.start + column.size)
+        else:
+            constants.append(own := outcome.values(number)[0, :, 0])
+            places += range(end, end + len(own))
+            end += len(own)
+    rows, order = max(1, CELLS_AT_ONCE // len(places)), np.array(places)
+    source = np.tile(np.concatenate([np.zeros(1 + series.shape[1]), *constants]), (rows, 1))
+    for top in range(0, len(times), rows):
+        part = source[: len(times) - top]
+        part[:, 0] = times[top : top + rows]
+        part[:, 1 : 1 + series.shape[1]] = series[top : top + rows]
+        yield part.take(order, axis=1)
+
+
+def _lines(block: Floats) -> str:
+    """JSON has the same numbers, and its writer is ten times as fast as Python's."""
+    dumps, finite = partial(orjson.dumps, option=orjson.OPT_SERIALIZE_NUMPY), np.isfinite(block)
+    if not finite.all() and (infinite := np.isinf(block)).any():  # which JSON lacks
+        cells = block.astype(object)
+        cells[infinite] = block[infinite].astype(str).tolist()
+        text = dumps(cells.tolist())[2:-2].replace(b"],[", b"\n").replace(b'"', b"")
+    elif block.shape[1] < WIDE:
+        text = dumps(block)[2:-2].replace(b"],[", b"\n")
+    else:
+        text = b"\n".join([memoryview(dumps(row))[1:-1] for row in block])
+    return (text if finite.all() else text.replace(b"null", b"")).decode()
 
 
 def _spelled(dates: Any) -> list[str]:
@@ -68,9 +87,9 @@ def _spelled(dates: Any) -> list[str]:
     return [text.replace("NaT", "").replace("T", " ") for text in texts]
 
 
-def write_table(columns: Columns, path: Path) -> None:
+def write_table(outcome: Outcome, path: Path) -> None:
     with files.replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-        print_table(columns, file, SEPARATORS[path.suffix.lower()])
+        print_table(outcome, file, SEPARATORS[path.suffix.lower()])
 
 
 def unslashed(dataset: xr.Dataset) -> xr.Dataset:

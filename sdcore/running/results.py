@@ -243,17 +243,10 @@ def _used(given: list[Setting]) -> list[tuple[Setting, Floats]]:
     return found[::-1]
 
 
-def table(outcome: Outcome) -> list[tuple[str, Any]]:
-    """A single run as a file has it: its times and dates, and then its `columns`."""
-    first = {name: own[1] for name, own in clock(outcome.job.flat, outcome.job.grid.times).items()}
-    rest = ((f"{n}_" if n == "date" and n in first else n, own) for n, own in columns(outcome))
-    return [*first.items(), *rest]
-
-
 def columns(outcome: Outcome) -> Iterator[tuple[str, Floats]]:
     """A single run's elements, each as a series over the saved times."""
     for number, target in enumerate(outcome.job.outputs):
         values = np.broadcast_to(
             outcome.values(number)[..., 0], (len(outcome.job.grid.times), target.size)
         )
-        yield from zip(map(target.variable.label, target.offsets), values.T, strict=True)
+        yield from zip(target.labels, values.T, strict=True)

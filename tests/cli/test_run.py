@@ -25,6 +25,20 @@ def sdcore_run(tmp_path, monkeypatch):
     return lambda *args: CliRunner().invoke(main, ["run", *args], catch_exceptions=False)
 
 
+@pytest.mark.parametrize("width", [1, 40, 2**15])
+@pytest.mark.parametrize(("odd", "text"), [("1", "1.0"), ("nan", ""), ("-inf", "-inf")])
+def test_narrow_and_wide_tables_mix_constants_and_series(sdcore_run, tmp_path, width, odd, text):
+    model = f"time = 0 to 2\ndim N = 1..{width}\nparam a = {odd}\naux b[N] = N + time\nparam c = 7"
+    (tmp_path / "wide.sd").write_text(model)
+    sdcore_run("wide.sd", "-o", "out.tab")
+    places = range(1, width + 1)
+    assert [line.split("\t") for line in (tmp_path / "out.tab").read_text().split("\n")] == [
+        ["time", "a", *(f"b[{n}]" for n in places), "c"],
+        *([f"{t}.0", text, *(f"{n + t}.0" for n in places), "7.0"] for t in range(3)),
+        [""],
+    ]
+
+
 def test_csv_and_plot(sdcore_run, tmp_path):
     options = ["--set", "gain[south]=5", "--output", "level", "-o", "out.csv", "--plot", "out.png"]
     assert sdcore_run("model.sd", *options).exit_code == 0

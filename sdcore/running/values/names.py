@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import product
 from typing import NamedTuple
 
 from sdcore.errors import Error, suggest
@@ -24,6 +25,13 @@ class Selection(NamedTuple):
     @property
     def size(self) -> int:
         return self.variable.size if self.elements is None else len(self.elements)
+
+    @property
+    def labels(self) -> list[str]:
+        name, dims = self.variable.name, self.variable.dims
+        if self.elements is None and dims:
+            return [f"{name}[{','.join(own)}]" for own in product(*(d.elements for d in dims))]
+        return list(map(self.variable.label, self.offsets))
 
     @property
     def name(self) -> str:
