@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -20,6 +21,8 @@ from sdcore.syntax.tree import Variable as Declaration
 
 if TYPE_CHECKING:
     from sdcore.ir.dimensions import Dimension
+
+SHORT_TABLE = 512
 
 # How an equation gives a value. A `push` feeds a ring buffer, and `add` adds to what is there.
 Role = Literal["value", "init", "rate", "next", "push", "add"]
@@ -44,6 +47,18 @@ class Axis:
     size: int
 
 
+@lru_cache(4096)
+def _shared(content: bytes, scale: int) -> Integers:
+    table = np.frombuffer(content, np.int64) * scale
+    table.flags.writeable = False
+    return table
+
+
+def _scaled(table: Integers, scale: int) -> Integers:
+    """A model has thousands of short tables, but few distinct ones."""
+    return _shared(table.tobytes(), scale) if len(table) <= SHORT_TABLE else table * scale
+
+
 @dataclass(eq=False, slots=True)
 class Index:
     """An offset into flat storage: `base`, plus one table entry for each axis.
@@ -58,7 +73,7 @@ class Index:
     def along(axis: Axis, table: Sequence[int] | Integers) -> Index:
         if axis.size == 1:
             return Index(int(table[0]))
-        return Index(0, {axis: np.asarray(table, np.int64)})
+        return Index(0, {axis: _scaled(np.asarray(table, np.int64), 1)})
 
     @staticmethod
     def dense(axes: Iterable[Axis]) -> Index:
@@ -70,10 +85,13 @@ class Index:
 
     def nest(self, size: int, inner: Index) -> Index:
         """The index of element `inner` within block `self`, where blocks hold `size` elements."""
-        terms = {axis: table * size for axis, table in self.terms.items()}
+        base = self.base * size
+        if not self.terms:
+            return Index(base + inner.base, inner.terms) if base else inner
+        terms = {axis: _scaled(table, size) for axis, table in self.terms.items()}
         for axis, table in inner.terms.items():
             terms[axis] = terms[axis] + table if axis in terms else table
-        return Index(self.base * size + inner.base, terms)
+        return Index(base + inner.base, terms)
 
     def grid(self, axes: Sequence[Axis]) -> Integers:
         """Every offset, in an array that broadcasts over `axes`."""
@@ -170,7 +188,7 @@ class Reduce:
 @dataclass(eq=False, slots=True)
 class Ref:
     variable: Variable
-    index: Index = field(default_factory=Index)
+    index: Index = ORIGIN
     args = ()
 
 
@@ -301,14 +319,18 @@ def walk(expr: Expr) -> list[Expr]:
 
 
 def free_axes(expr: Expr) -> list[Axis]:
-    nodes = walk(expr)
-    bound = {axis for node in nodes if isinstance(node, Reduce) for axis in node.axes}
-    used = (axis for node in nodes if isinstance(node, Indexed) for axis in node.index.terms)
-    return [axis for axis in dict.fromkeys(used) if axis not in bound]
+    used: dict[Axis, object] = {}
+    bound: list[Axis] = []
+    for node in walk(expr):
+        if type(node) is Reduce:
+            bound += node.axes
+        elif isinstance(node, Indexed):
+            used.update(node.index.terms)
+    return [axis for axis in used if axis not in bound]
 
 
 def count(axes: Iterable[Axis]) -> int:
-    return math.prod(axis.size for axis in axes)
+    return math.prod([axis.size for axis in axes])
 
 
 def equations(statements: Iterable[Statement]) -> Iterator[Equation]:
@@ -323,7 +345,7 @@ def transform(
     statements: Iterable[Statement], rule: Callable[[Equation], Equation | None]
 ) -> tuple[Statement, ...]:
     """Replace each equation, or drop it where the rule gives None."""
-    return expand(statements, lambda equation: [new] if (new := rule(equation)) else [])
+    return expand(statements, lambda equation: (new,) if (new := rule(equation)) else ())
 
 
 def expand(

@@ -54,7 +54,7 @@ class Dimension:
         return keys is self.keys or all(element in self.positions for element in keys)
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Binding:
     """A loop over some elements of `dimension`, which answers to `names`, best first."""
 
@@ -65,6 +65,7 @@ class Binding:
     # How many elements the left side names, and which of them later equations have left over.
     written: tuple[int, Integers] | None = None
     stands_for: str = ""  # a dimension that follows this loop where no subscript is written
+    _indices: dict[Dimension, Index] = field(default_factory=dict, init=False)
 
     @staticmethod
     def whole(dimension: Dimension, *names: str) -> Binding:
@@ -72,10 +73,13 @@ class Binding:
 
     def index(self, dimension: Dimension, keys: Sequence[str] | None = None) -> Index:
         """Where the loop's elements, or their counterparts `keys`, lie in a dimension."""
-        keys = self.keys if keys is None else keys
-        if keys is dimension.keys:
-            return Index.along(self.axis, np.arange(len(keys)))
-        return Index.along(self.axis, [dimension.positions[element] for element in keys])
+        if keys is not None and keys is not self.keys:
+            return Index.along(self.axis, [dimension.positions[element] for element in keys])
+        if dimension not in self._indices:
+            whole, positions = self.keys is dimension.keys, dimension.positions
+            table = np.arange(len(self.keys)) if whole else [positions[key] for key in self.keys]
+            self._indices[dimension] = Index.along(self.axis, table)
+        return self._indices[dimension]
 
 
 Match = tuple[Binding, Sequence[str]]  # a loop, and a dimension's element at each of its positions

@@ -41,8 +41,7 @@ def flatten(module: tree.Module, sizes: Mapping[str, int] | None = None) -> Flat
     controls: list[ir.Variable] = []
     for hidden in (clock.start_time, clock.stop_time, clock.dt, clock.save_every):
         controls.append(hidden if (named := _control(draft, hidden)) in controls else named)
-    _define_time(scope)
-    _check_equations(draft)
+    _check_equations(draft, changing=_define_time(scope))
     initial, step = schedule.order(draft.equations, clock.now, draft.report)
     draft.report.finish()
     return Flat(
@@ -122,20 +121,20 @@ def _control(draft: Draft, hidden: ir.Variable) -> ir.Variable:
     return hidden
 
 
-def _define_time(scope: Scope) -> None:
-    """Time is counted from the start, since sums of a fixed step would drift."""
+def _define_time(scope: Scope) -> set[ir.Variable]:
+    """Count it from the start, since sums of a fixed step would drift. Gives all that changes."""
     clock = scope.draft.clock
     now, start, dt = map(ir.Ref, (clock.now, clock.start_time, clock.dt))
     scope.assign(now, "init", start)
     scope.assign(ir.Ref(clock.time), "value", now)
-    if clock.dt in links.changing(scope.draft.equations, clock.now):
+    if clock.dt in (changing := links.changing(scope.draft.equations, clock.now)):
         scope.assign(now, "next", op("+", now, dt))
     else:
         scope.assign(now, "value", op("+", start, op("*", ir.Step(), dt)))
+    return changing
 
 
-def _check_equations(draft: Draft) -> None:
-    changing = links.changing(draft.equations, draft.clock.now)
+def _check_equations(draft: Draft, changing: set[ir.Variable]) -> None:
     masks, sound = links.started(draft.equations), not draft.report.diagnostics
 
     def started(equation: ir.Equation) -> Mask:

@@ -168,8 +168,6 @@ def pieces(
     if not dims and len(equations) == 1 and not equations[0].where:
         yield equations[0], [], ir.ORIGIN
         return
-    owner = np.full([len(dimension.elements) for _, dimension in dims], -1, np.int32)
-
     known: dict[tuple[str, int], Integers] = {}
 
     def along(name: str, axis: int, span: Span | None) -> Integers:
@@ -181,7 +179,7 @@ def pieces(
 
     def positions(names: Sequence[str], span: Span | None) -> list[Integers]:
         if not names:
-            return [np.arange(size) for size in owner.shape]
+            return [np.arange(len(dimension.elements)) for _, dimension in dims]
         if len(names) != len(dims):
             wanted = ", ".join(dimension.name for _, dimension in dims)
             message = f"{len(names)} subscripts are given for {len(dims)} dimensions"
@@ -189,6 +187,7 @@ def pieces(
         return [along(name, axis, span) for axis, name in enumerate(names)]
 
     claimed = [positions(equation.where, equation.span) for equation in equations]
+    owner = np.full([len(dimension.elements) for _, dimension in dims], -1, np.int32)
     whole: dict[tuple[str, ...], tree.Equation] = {}
     for number, (equation, box) in enumerate(zip(equations, claimed, strict=True)):
         identity = tuple(map(key, equation.where))
@@ -200,22 +199,34 @@ def pieces(
         owner[_cells(box)] = number
         for cells, previous in zip(spared, before, strict=True):
             owner[cells] = previous
+    owned = np.bincount(owner.ravel() + 1, minlength=len(equations) + 1)[1:].tolist()
     for number, (equation, box) in enumerate(zip(equations, claimed, strict=True)):
         written = equation.where or [name for name, _ in dims]
-        for part in build.boxes(np.asarray(owner[_cells(box)] == number)):
-            loops, index = [], ir.ORIGIN
-            for name, (declared, dim), at, kept in zip(written, dims, box, part, strict=True):
-                every = len(kept) == len(dim.keys) and (at[:-1] < at[1:]).all()
-                keys = dim.keys if every else tuple(dim.keys[i] for i in at[kept])
-                names = (key(name), declared)
-                loops.append(Binding(dim, keys, names, ir.Axis(len(keys)), (len(at), kept)))
-                index = index.nest(len(dim.keys), loops[-1].index(dim))
+        parts: Sequence[Sequence[Integers | None]] = [[None] * len(box)]
+        if owned[number] < math.prod(map(len, box)):
+            parts = build.boxes(np.asarray(owner[_cells(box)] == number))
+        for part in parts:
+            loops = [*map(_loop, written, dims, box, part)]
+            index = ir.ORIGIN
+            for loop in loops:
+                index = index.nest(len(loop.dimension.keys), loop.index(loop.dimension))
             yield equation, loops, index
+
+
+def _loop(name: str, dim: tuple[str, Dimension], named: Integers, kept: Integers | None) -> Binding:
+    """Over the elements that a subscript has `named`, or those of them that are `kept`."""
+    declared, dimension = dim
+    positions = (named if kept is None else named[kept]).tolist()
+    keys = dimension.keys
+    if len(positions) < len(keys) or positions != sorted(positions):
+        keys = tuple([keys[at] for at in positions])
+    written = None if kept is None else (len(named), kept)
+    return Binding(dimension, keys, (key(name), declared), ir.Axis(len(keys)), written)
 
 
 def _cells(box: Sequence[Integers]) -> tuple[Integers, ...]:
     """As `np.ix_`, without its checks, which take most of its time."""
-    return tuple(at.reshape(-1, *[1] * (len(box) - 1 - axis)) for axis, at in enumerate(box))
+    return tuple([at.reshape(-1, *[1] * (len(box) - 1 - axis)) for axis, at in enumerate(box)])
 
 
 def declare(item: tree.Variable, scope: Scope, place: Home) -> Member:
@@ -255,14 +266,11 @@ def _labels(dims: Sequence[Dimension] | None) -> list[tuple[str, ...]]:
 
 
 def _enter(scope: Scope, variable: ir.Variable, path: str, span: Span | None) -> Scope:
-    return replace(
-        scope,
-        path=path,
-        helpers=itertools.count(),
-        draws=itertools.count(),
-        owner=variable if variable.declaration else scope.owner,
-        site=scope.site if in_library(span) else span,
-    )
+    there = scope.copy()
+    there.path, there.helpers, there.draws = path, itertools.count(), itertools.count()
+    there.owner = variable if variable.declaration else scope.owner
+    there.site = scope.site if in_library(span) else span
+    return there
 
 
 def define(item: tree.Variable, member: Member, scope: Scope, place: Home) -> None:

@@ -13,8 +13,10 @@ from sdcore.support.arrays import Integers, Mask
 
 WINDOW = 200
 LONGEST_PERIOD = 200  # of a run of equations that may be rolled into a loop
+PRESENT = ir.Ref | ir.Gather  # what reads the values of this step
 
 Slice = tuple[Equation, tuple[Integers, ...]]
+Solved = dict[frozenset[Equation], list[Statement]]  # cyclic groups, which both orders may have
 
 
 def order(
@@ -31,21 +33,22 @@ def order(
         for box in build.boxes(np.asarray(~masks[equation.variable][equation.elements()])):
             starts.append(build.restrict(equation, build.choose(equation.axes, box)))
     faults = len(report.diagnostics)
-    step = _sort(values, now, report, initial=False)
+    solved: Solved = {}
+    step = _sort(values, now, report, solved, initial=False)
     if len(report.diagnostics) > faults:
         return (), step  # the same loops would be found again
-    return _sort(starts, now, report, initial=True), step
+    return _sort(starts, now, report, solved, initial=True), step
 
 
 def _sort(
-    equations: Sequence[Equation], now: Variable, report: Report, initial: bool
+    equations: Sequence[Equation], now: Variable, report: Report, solved: Solved, initial: bool
 ) -> tuple[Statement, ...]:
     # Time comes first, so that any variable can be overridden with a series.
     pieces: dict[Variable, list[Equation]] = {now: []}
     for equation in equations:
         pieces.setdefault(equation.variable, []).append(equation)
     edges = {
-        variable: [n.variable for e in own for n in e.reads if isinstance(n, ir.Ref | ir.Gather)]
+        variable: [n.variable for e in own for n in e.reads if isinstance(n, PRESENT)]
         for variable, own in pieces.items()
     }
     ordered: list[Statement] = []
@@ -55,7 +58,9 @@ def _sort(
             ordered += members
         else:
             with report:
-                ordered += _roll(_by_element(members, initial))
+                if (identity := frozenset(members)) not in solved:
+                    solved[identity] = _roll(_by_element(members, initial))
+                ordered += solved[identity]
     return tuple(ordered)
 
 
@@ -97,8 +102,9 @@ def _by_element(equations: Sequence[Equation], initial: bool) -> list[Slice]:
     """Go round the group, each time taking from each equation the elements that are ready."""
     done = {equation.variable: np.ones(equation.variable.size, bool) for equation in equations}
     left = {equation: ir.count(equation.axes) for equation in equations}
-    for equation in equations:
-        done[equation.variable][equation.elements()] = False
+    written = {equation: equation.elements() for equation in equations}
+    for equation, elements in written.items():
+        done[equation.variable][elements] = False
     readers: dict[Variable, list[Equation]] = defaultdict(list)
     for equation in equations:
         for node in equation.reads:
@@ -112,19 +118,20 @@ def _by_element(equations: Sequence[Equation], initial: bool) -> list[Slice]:
             if equation not in hopeful:
                 continue
             hopeful.remove(equation)
-            window = windows.get(equation)
-            part, positions = window or (equation, tuple(map(np.arange, equation.shape)))
-            elements = part.elements()
+            part, positions = windows.get(equation, (equation, ()))
+            elements = written[equation] if part is equation else part.elements()
             ready = np.asarray(~done[part.variable][elements] & _ready(part.value, part.axes, done))
             if not ready.any():
                 continue
             hopeful.update(readers[equation.variable])
             for box in build.boxes(ready):
-                slices.append((equation, tuple(map(np.take, positions, box))))
+                slices.append((equation, tuple(map(np.take, positions, box)) or box))
             done[equation.variable][elements[ready]] = True
             left[equation] -= int(ready.sum())
             if not left[equation]:
                 del left[equation]
+                if done[equation.variable].all():
+                    del done[equation.variable]  # which saves looking
             elif part is equation and max(equation.shape) > 2 * WINDOW:
                 windows[equation] = _window(*slices[-1])
         if len(slices) == before:
@@ -158,7 +165,7 @@ def _loop(stuck: Sequence[Equation], done: dict[Variable, Mask], initial: bool) 
         waits_for = (
             (node.variable, int(offset))
             for node in single.reads
-            if isinstance(node, ir.Ref | ir.Gather) and node.variable in done
+            if isinstance(node, PRESENT) and node.variable in done
             for offset in _touched(node, ir.free_axes(node)).ravel()
             if not done[node.variable][offset]
         )

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
+from operator import attrgetter
 
 from sdcore import ir
 from sdcore.compiler.flatten.draft import Draft
@@ -76,13 +77,17 @@ class Scope:
     bindings: tuple[Binding, ...] = ()  # the loops that names can see
     axes: tuple[ir.Axis, ...] = ()  # all loops, with those of enclosing instances
     inherited: tuple[ir.Axis, ...] = ()  # just those of enclosing instances
-    element: ir.Index = field(default_factory=ir.Index)  # which element is being defined
+    element: ir.Index = ir.ORIGIN  # which element is being defined
     path: str = ""  # of the variable; with `draws` and `element` it keys random numbers
     helpers: Iterator[int] = field(default_factory=itertools.count)
     draws: Iterator[int] = field(default_factory=itertools.count)  # calls that make any
     owner: ir.Variable | None = None
     site: Span | None = None  # the user's equation, even while inside the standard library
     depth: int = 0
+
+    def copy(self) -> Scope:
+        """Several times as fast as `replace`, for what is done to every equation."""
+        return Scope(*_FIELDS(self))
 
     def resolve(self, expr: tree.Expr) -> ir.Expr:
         return self.draft.resolve(expr, self)
@@ -99,7 +104,9 @@ class Scope:
             if loops is not None and binding.keys == binding.dimension.keys[skipped:]:
                 loops[binding.axis] = skipped
         axes = self.axes + tuple(b.axis for b in bindings if b.axis.size > 1)
-        return replace(self, bindings=(*self.bindings, *bindings), axes=axes, element=element)
+        inner = self.copy()
+        inner.bindings, inner.axes, inner.element = (*self.bindings, *bindings), axes, element
+        return inner
 
     def fresh(self, word: str, drawing: bool = False) -> str:
         """A name for something that this equation creates.
@@ -126,3 +133,6 @@ class Scope:
         target = narrow.declare(name, kind)
         narrow.assign(target, role, value)
         return target
+
+
+_FIELDS = attrgetter(*(each.name for each in fields(Scope)))

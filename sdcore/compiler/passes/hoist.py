@@ -8,6 +8,7 @@ from sdcore import ir
 from sdcore.ir import Axis, Equation, Expr, Statement, build
 
 Statements = tuple[Statement, ...]
+STORED, TICKING = (ir.Ref, ir.Gather), (ir.Step, ir.Draw, ir.Past)
 
 
 def aside(expr: Expr, axes: Sequence[Axis], name: str, into: list[Any]) -> ir.Ref:
@@ -33,9 +34,7 @@ def invariants(phases: Sequence[Statements]) -> tuple[list[Statements], Statemen
 
     def visit(expr: Expr, equation: Equation) -> tuple[Expr, bool]:
         """The expression, and whether it is invariant."""
-        moves = isinstance(expr, ir.Step | ir.Draw | ir.Past) or (
-            isinstance(expr, ir.Ref | ir.Gather) and expr.variable in written
-        )
+        moves = expr.variable in written if isinstance(expr, STORED) else type(expr) in TICKING
         if not expr.args:
             return expr, not moves
         parts = [visit(arg, equation) for arg in expr.args]
@@ -57,7 +56,7 @@ def repeats(statements: Sequence[Statement]) -> Statements:
     def visit(expr: Expr, loops: Sequence[Axis], equation: Equation) -> Expr:
         if not expr.args:
             return expr
-        used = set(ir.free_axes(expr)) if loops else ()
+        used = ir.free_axes(expr) if loops else ()
         axes = [axis for axis in loops if axis in used]
         narrower = len(axes) < len(loops) and _fits(axes, equation)
         inner = [*(axes if narrower else loops), *(expr.axes if type(expr) is ir.Reduce else ())]
