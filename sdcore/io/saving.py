@@ -34,7 +34,6 @@ def save(model: sdcore.Model, path: PathLike, *, standalone: bool = False) -> No
     suffix = Path(path).suffix.lower()
     if suffix not in (".sd", *WRITERS):
         raise Error(f"cannot write {path}: its name must end in .sd, {', '.join(WRITERS)}")
-    limits.allow_nesting()
     if Path(path).exists() and any(map(Path(path).samefile, _sources(model))):
         if not _holds(Path(path), model):
             raise Error(
@@ -42,10 +41,11 @@ def save(model: sdcore.Model, path: PathLike, *, standalone: bool = False) -> No
                 "layout and links to other files. Choose another name"
             )
         return
-    if suffix == ".sd":
-        text, notes = _equations(model, None if standalone else Path(path).parent)
-    else:
-        text, notes = _written(model, suffix)
+    with limits.compiling():
+        if suffix == ".sd":
+            text, notes = _equations(model, None if standalone else Path(path).parent)
+        else:
+            text, notes = _written(model, suffix)
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="\n")
     for note in notes:
@@ -61,7 +61,7 @@ def _sources(model: sdcore.Model) -> list[Path]:
 
 def _holds(path: Path, model: sdcore.Model) -> bool:
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), limits.compiling():
             return loading.read(path).module == model.module
     except Error:
         return False

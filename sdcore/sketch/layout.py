@@ -30,7 +30,8 @@ CLEARANCE = 24 + 26j
 BOWS = (0.13, -0.13, 0.24, -0.24, 0.04, 0.38, -0.38)
 # Moves to try when a place is taken, nearest first.
 _STEPS = np.arange(20_000)
-SPIRAL = 9 * np.sqrt(_STEPS) * np.exp(2.39996j * _STEPS)
+RINGS = (9 * np.sqrt(_STEPS) * np.exp(2.39996j * _STEPS)).reshape(-1, 200)  # of a spiral
+RADII = abs(RINGS[:, [0, -1]]).tolist()
 
 
 class Causality(Protocol):
@@ -143,19 +144,21 @@ class Page:
 
     def claim(self, box: Box) -> Point:
         """Take the free place nearest to a box, and say how far it had to move."""
-        reach = self.halves + box.half + CLEARANCE
-        distances = abs(self.centres - box.centre)
-        for start in range(0, len(SPIRAL), 200):
-            moves = SPIRAL[start : start + 200] * max(1, box.half.imag / 30)
+        reach, offsets = self.halves + box.half + CLEARANCE, self.centres - box.centre
+        scale = max(1, box.half.imag / 30)
+        nearest, farthest = abs(offsets) - abs(reach), abs(offsets) + abs(reach)
+        sides = np.array([(offsets - reach), (offsets + reach)])
+        edges = np.concatenate([sides.real, sides.imag])[..., None]
+        for ring, (inner, outer) in zip(RINGS, RADII, strict=True):
             # Only the boxes that touch this ring of the spiral can be in the way.
-            inner, outer = abs(moves).min(), abs(moves).max()
-            near = abs(distances - distances.clip(inner, outer)) <= abs(reach)
-            tried, centres, room = (box.centre + moves)[:, None], self.centres[near], reach[near]
-            clear = abs(tried.real - centres.real) > room.real
-            free = (clear | (abs(tried.imag - centres.imag) > room.imag)).all(axis=1)
-            if free.any():
+            near = (nearest <= outer * scale) & (farthest >= inner * scale)
+            left, right, top, bottom = edges[:, near]
+            moves = ring * scale
+            x, y = moves.real.copy(), moves.imag.copy()
+            taken = ((left <= x) & (x <= right) & (top <= y) & (y <= bottom)).any(axis=0)
+            if not taken.all():
                 break
-        move = complex(moves[free.argmax()])
+        move = complex(moves[taken.argmin()])
         self.take([Box(box.centre + move, box.half)])
         return move
 

@@ -68,8 +68,12 @@ def settle(
     wanted[~linked] = max(UNLINKED, wanted[linked].max(initial=0) / 2)
     weights = wanted**-2
     weights /= weights.sum(axis=1, keepdims=True)
-    points, free = np.array(list(starts.values())), [node not in pinned for node in starts]
+    points = np.array(list(starts.values()))
+    free = np.flatnonzero([node not in pinned for node in starts])
+    weights, pushes = weights[free], (weights * wanted)[free]
     for _ in range(ROUNDS):
-        directions = np.sign(points[:, None] - points)
-        points[free] = (weights * (points + wanted * directions)).sum(axis=1)[free]
+        gaps = abs(points[free, None] - points)
+        pulls = np.divide(pushes, gaps, out=np.zeros_like(gaps), where=gaps > 0)
+        pairs = points.view(float).reshape(-1, 2)
+        pairs[free] = (weights - pulls) @ pairs + pulls.sum(axis=1, keepdims=True) * pairs[free]
     return dict(zip(starts, points.tolist(), strict=True))
