@@ -6,12 +6,14 @@ import csv
 import io
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
 import orjson
 
+from sdcore.errors import Error
 from sdcore.ir.program import Column
 from sdcore.running.runner import Outcome
 from sdcore.support import files
@@ -21,7 +23,7 @@ from sdcore.support.deferred import xr
 SEPARATORS = {".csv": ",", ".tab": "\t", ".tsv": "\t"}
 CELLS_AT_ONCE = 2**15  # whose text stays in the processor's cache
 WIDE = 32  # cells, from which a call for each row is quicker than finding the rows in the text
-SLASH = "\N{DIVISION SLASH}"
+SLASH, DOT = "\N{DIVISION SLASH}", "\N{ONE DOT LEADER}"
 
 
 def as_text(cell: str) -> str:
@@ -92,11 +94,14 @@ def write_table(outcome: Outcome, path: Path) -> None:
         print_table(outcome, file, SEPARATORS[path.suffix.lower()])
 
 
-def unslashed(dataset: xr.Dataset) -> xr.Dataset:
-    """NetCDF names cannot hold a slash, so the division slash stands in for it."""
-    return dataset.rename(
-        {n: str(n).replace("/", SLASH) for n in dataset.variables if "/" in str(n)}
-    )
+def storable(dataset: xr.Dataset) -> xr.Dataset:
+    """A NetCDF name cannot hold a slash or be a dot, so signs that look alike stand in."""
+    names = {name: str(name) for name in dataset.variables}
+    labels = (own.values.flat for own in dataset.coords.values() if own.dtype.kind in "UO")
+    if ended := next((t for t in map(str, chain(names, *labels)) if "\0" in t), None):
+        raise Error(f"NetCDF cannot hold the name {ended!r}; take the null character out of it")
+    stored = {name: DOT if own == "." else own.replace("/", SLASH) for name, own in names.items()}
+    return dataset.rename({name: own for name, own in stored.items() if own != names[name]})
 
 
 def _listable(dataset: xr.Dataset) -> xr.Dataset:
@@ -113,7 +118,7 @@ def netcdf(data: xr.Dataset | xr.DataTree) -> memoryview:
     from sdcore.io import hdf
 
     content = io.BytesIO()
-    if isinstance(data, xr.Dataset) and hdf.is_plain(data := _listable(unslashed(data))):
+    if isinstance(data, xr.Dataset) and hdf.is_plain(data := _listable(storable(data))):
         hdf.write(data, content)
     else:
         data.to_netcdf(content, engine="h5netcdf")

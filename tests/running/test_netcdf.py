@@ -25,7 +25,7 @@ def test_results_read_back_as_from_xarray(sweep, tmp_path):
     results = model.ensemble({"pace": [1, 2, 3]}) if sweep else model.run()
     assert hdf.is_plain(results)
     export.write_netcdf(results, ours := tmp_path / "ours.nc")
-    export.unslashed(results).to_netcdf(theirs := tmp_path / "theirs.nc", engine="h5netcdf")
+    export.storable(results).to_netcdf(theirs := tmp_path / "theirs.nc", engine="h5netcdf")
     found, expected = (xr.load_dataset(path, engine="h5netcdf") for path in (ours, theirs))
     xr.testing.assert_identical(found, expected)
     assert list(found) == list(expected)
@@ -42,6 +42,19 @@ def test_a_swept_name_may_have_spaces(tmp_path):
     results = model.ensemble({"birth rate/head": [1, 2]})
     export.write_netcdf(results, path := tmp_path / "sweep.nc")
     xr.testing.assert_identical(sdcore.read_results(path), results)
+
+
+@pytest.mark.parametrize("text", ["aux `.` = time", "dim `.` = a, b\naux x[`.`] = time"])
+def test_a_name_may_be_a_dot(tmp_path, text):
+    results = sdcore.parse(f"time = 0 to 1\n{text}").run()
+    export.write_netcdf(results, path := tmp_path / "dot.nc")
+    xr.testing.assert_identical(sdcore.read_results(path), results)
+
+
+@pytest.mark.parametrize("text", ["aux `a\0b` = time", "dim D = `a\0b`, c\naux x[D] = time"])
+def test_a_name_is_not_cut_short_at_a_null(tmp_path, text):
+    with pytest.raises(sdcore.Error, match="null character"):
+        export.write_netcdf(sdcore.parse(f"time = 0 to 1\n{text}").run(), tmp_path / "null.nc")
 
 
 def test_a_dimension_may_serve_thousands_of_variables(tmp_path):

@@ -172,6 +172,7 @@ def _read_netcdf(path: Path) -> xr.Dataset:
     marked = [n for n, own in dataset.variables.items() if "sdcore_coordinate" in own.attrs]
     for name in marked:
         del dataset.variables[name].attrs["sdcore_coordinate"]
-    slash = "\N{DIVISION SLASH}"
+    slash, dot = "\N{DIVISION SLASH}", "\N{ONE DOT LEADER}"
     names = {n: str(n).replace(slash, "/") for n in dataset.variables if slash in str(n)}
+    names |= {dot: "."} if dot in dataset.variables else {}
     return dataset.set_coords(marked).rename(names)

@@ -143,5 +143,5 @@ class Inference(Draws):
         design = {"chains": chains, "draws": draws, "tune": self._tune, "sampler": self.sampler}
         attrs = provenance.record(problem.model, problem.plain, **design)
         attrs |= {"inference_library": "sdcore", "problems": "; ".join(self.problems)}
-        named = {name: export.unslashed(own).assign_attrs(attrs) for name, own in groups.items()}
+        named = {name: export.storable(own).assign_attrs(attrs) for name, own in groups.items()}
         return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **named})
