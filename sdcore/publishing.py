@@ -9,7 +9,7 @@ from typing import Unpack
 import sdcore
 from sdcore.errors import Error
 from sdcore.running.job import Names, Options, Params
-from sdcore.support.files import PathLike, check_writable, replacing
+from sdcore.support.files import PathLike, check_writable, legible, replacing
 from sdcore.views.publish.module import Bundle, bundle, listed
 from sdcore.views.publish.typings import declarations
 
@@ -42,6 +42,10 @@ def publish(
     is_page = path.suffix.lower() == ".html"
     if not is_page and (title is not None or not equations):
         raise Error("only a page (.html) has a title, or equations to leave out")
+    scenario = options.get("scenario")
+    for what, said in {"title": title, "scenario": getattr(scenario, "name", scenario)}.items():
+        if isinstance(said, str) and legible(said) != said:
+            raise Error(f"the {what} {legible(said)!r} is not UTF-8; give it in that encoding")
     typed = [] if is_page else [path.with_suffix(suffix) for suffix in DECLARATIONS]
     for target in (path, *typed):
         check_writable(target)

@@ -32,7 +32,7 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
         if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows is in a code page
-            sys.stdout.reconfigure(encoding="utf-8")
+            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
         token = files.inputs.set(set())
         ctx.call_on_close(lambda: files.inputs.reset(token))
         try:

@@ -14,6 +14,7 @@ import sdcore
 from sdcore.experiments.factors import Factor
 from sdcore.running.job import CONTROL_OPTIONS, Job
 from sdcore.running.values.settings import Alike, Rank, Setting
+from sdcore.support.files import legible
 
 if TYPE_CHECKING:
     from sdcore.model import Model
@@ -32,11 +33,11 @@ def record(model: Model, job: Job, **design: Any) -> dict[str, Any]:
     params = dict(entry for s in said if not s.per_run for entry in _entries(s))
     clock = {option: params.pop(name) for name, option in options.items() if name in params}
     return {
-        "model": model.path.name if model.path else "text",
+        "model": legible(model.path.name) if model.path else "text",
         "model_sha256": _digests[model],
         "params": _text(params),
         **({"design": _text(design)} if design else {}),
-        **({"scenario": job.scenario} if job.scenario else {}),
+        **({"scenario": legible(job.scenario)} if job.scenario else {}),
         "clock": _text(clock),
         "seed": job.seed,
         "method": job.method,

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 import shutil
 import signal
 import sys
@@ -77,6 +78,11 @@ def _guessed(content: bytes, path: Path, encodings: list[str]) -> str:
     return str(readings.best())
 
 
+def legible(text: str) -> str:
+    """A file's name or an argument, with a mark for each byte that was not UTF-8."""
+    return re.sub("[\ud800-\udfff]", "\N{REPLACEMENT CHARACTER}", text)
+
+
 def check_writable(path: PathLike) -> None:
     """Find out now, and not after hours of work, that a file cannot be written."""
     with _writing(path) as target:
@@ -128,6 +134,9 @@ def _writing(path: PathLike) -> Iterator[Path]:
         yield target
     except OSError as error:
         raise Error(f"cannot write {path}: {error.strerror or error}") from error
+    except UnicodeEncodeError as error:
+        near = legible(error.object[max(0, error.start - 20) : error.end + 10])
+        raise Error(f"cannot write {path}: a name near {near!r} is not UTF-8; rename it") from error
 
 
 @contextmanager

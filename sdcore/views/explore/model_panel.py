@@ -28,6 +28,7 @@ from sdcore.running.values import names, settings
 from sdcore.running.values.names import Selection
 from sdcore.running.values.settings import Setting
 from sdcore.sketch import View
+from sdcore.support.files import legible
 from sdcore.syntax.tree import NA, key
 from sdcore.views.diagram import marks, svg
 from sdcore.views.diagram.atlas import Atlas
@@ -87,7 +88,7 @@ class ModelPanel:
         charts = [chart for chart in presentation.charts if has_output(job.flat, chart.name)]
         self.presentation = replace(
             presentation,
-            title=presentation.title or (model.path.stem if model.path else "Model"),
+            title=presentation.title or (legible(model.path.stem) if model.path else "Model"),
             charts=charts or self._first_charts(),
             opening={n: v for n, v in presentation.opening.items() if n not in self.params},
         )
