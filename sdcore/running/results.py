@@ -110,7 +110,12 @@ def dataset(outcome: Outcome, *, ensemble: bool = False) -> xr.Dataset:
         if cut_short:
             times[outcome.stopped] = steps.times(job)[outcome.stops[outcome.stopped].astype(int)]
         coords["stopped"] = "run", times
-    return results.assign_coords(coords)
+    # Assigning to the whole would copy each of its variables twice.
+    added = results.coords.to_dataset().assign_coords(coords)
+    variables = {**results.variables, **added.variables}
+    return type(results)._construct_direct(
+        variables, {*added.coords}, None, None, {**added.xindexes}
+    )
 
 
 class Place(NamedTuple):
