@@ -44,11 +44,12 @@ def against_c(name, runs):
     show(f"{name} sweep, against SDEverywhere", one, peer)
     show(f"{name} sweep, two threads against one", two, one)
     rows = list(values[:200, None])
-    show(
-        f"{name} function, against SDEverywhere",
-        best(lambda: list(map(function, rows))) / 200,
-        peer,
-    )
+
+    def calls():
+        for row in rows:  # the peer keeps no results either
+            function(row)
+
+    show(f"{name} function, against SDEverywhere", best(calls) / len(rows), peer)
 
 
 def everything_kept(runs=1000):

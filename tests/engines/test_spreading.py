@@ -170,3 +170,20 @@ def test_long_loops_are_split_with_the_same_bits(monkeypatch, method, tuned):
     monkeypatch.setattr(statements, "PART_LINES", 0)
     many, split = stepped()
     assert many > few + 5 and split == whole
+
+
+def test_neighbouring_divisions_share_an_instruction_and_keep_their_order():
+    model = sdcore.parse("""
+        time = 0 to 3
+        dim A = 1..3
+        aux a = time / 3
+        aux b[A] = (time + A) / 7
+        aux c = a / b[2]
+        aux d = c / 5
+        aux e = smooth(time, 2, 0) + smooth(time, 4, 0) + smooth(time, 5, 0)
+    """)
+    program = prepare(model.structure, None, None, {}).plan().program
+    assert assemble(program, 1, tuned=True, vector=4).text.count("fdiv <4 x double>") >= 2
+    a, b = 3 / 3, [4 / 7, 5 / 7, 6 / 7]
+    e = sum(1 / lag + (2 - 1 / lag) / lag for lag in (2, 4, 5))
+    assert numbers(model, tuned=True)[-1, :, 0].tolist() == [a, *b, a / b[1], a / b[1] / 5, e]

@@ -12,6 +12,7 @@ from sdcore.support.arrays import Floats
 from sdcore.syntax.tree import Method
 
 MOST_PARTS = 4096  # of one step. A jump in a rate may never meet the tolerance.
+FEW_NODES = 32  # of a rate that costs nothing to keep aside
 ROUND_OFF = Const(1e-12)  # of a stock, below which two tries cannot be told apart
 
 
@@ -50,6 +51,7 @@ def advance(
     equations, dt = list(ir.equations(updates)), setting(flat.clock.dt)
     state = {equation.variable for equation in equations}
     before: list[Statement] = []
+    quotients: list[Statement] = []  # side by side, so that an engine can divide several at once
     after: list[Statement] = []
     staged = bool(scheme.ahead)
     for equation in equations:
@@ -62,9 +64,10 @@ def advance(
             entangled = any(
                 node.variable in state and not equation.writes(node) for node in equation.reads
             )
-            if staged or entangled:
+            divides = type(value) is ir.Op and value.name == "/" and ir.cost(equation) <= FEW_NODES
+            if staged or entangled or divides:
                 value = _scratch(equation, "new")
-                before.append(_assign(value, equation, equation.value))
+                (quotients if divides else before).append(_assign(value, equation, equation.value))
             if equation.role == "rate":
                 value = op("+", target, op("*", dt, value))
             after.append(_assign(target, equation, value))
@@ -78,7 +81,7 @@ def advance(
             )
         else:
             before += stepper.step(dt)
-    return (*before, *after)
+    return (*quotients, *before, *after)
 
 
 def mean(flow: Variable, dt: Variable) -> tuple[Equation, Equation]:

@@ -194,9 +194,12 @@ class Expressions:
             total: Value = loops.over(expr.axes, cost, add, start, spread)
             return in_order(identity, total) if loose else total
 
+    @property
+    def has_free_lanes(self) -> bool:
+        return self.tuned and self.code.module.vector > 1 and self.loops.spread is None
+
     def may_spread(self, cost: int) -> bool:
-        lanes_free = self.code.module.vector > 1 and self.loops.spread is None
-        return self.tuned and lanes_free and cost > UNROLLED_NODES
+        return self.has_free_lanes and cost > UNROLLED_NODES
 
     @contextmanager
     def lanes_of(self, spread: spreading.Spread | None) -> Iterator[None]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from sdcore import ir
-from sdcore.engines.native import spreading
+from sdcore.engines.native import dividing, spreading
 from sdcore.engines.native.assembler import Value
 from sdcore.engines.native.expressions import Expressions, Number
 from sdcore.engines.native.layout import Slot
@@ -31,12 +31,15 @@ class Body(Expressions):
         """Write from the end of a list, at least one, until there are so many lines."""
         written = list[Statement]()
         while pending and (not written or len(self.code.lines) <= lines):
-            run = []
+            run: list[Statement] = []
             while pending and pending[-1] in self.shared.called:
                 run.append(pending.pop())
             if run:
                 self.shared.call(self, run)
                 self.forget(equation.variable for equation in ir.equations(run))
+            elif self.has_free_lanes and not self.wide and (quotients := dividing.take(pending)):
+                dividing.write(self, quotients)
+                run += quotients
             else:
                 run.append(pending.pop())
                 self.statement(*run)
@@ -138,7 +141,7 @@ class Body(Expressions):
             start, first = layout.offsets[variable], len(code.lines)
             loops.store(value, self.work, equation.index, width, start)
             self.stores.lines.append((variable, code, slice(first, len(code.lines))))
-            if self.tuned and loops.is_fixed(equation.index):
+            if loops.is_fixed(equation.index):
                 self.held.setdefault(variable, {})[loops.offset(equation.index)] = value
                 self.slots.pop(variable, None)
             else:
