@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -16,7 +16,7 @@ from sdcore.support.arrays import Floats
 from sdcore.syntax.tree import Method
 
 PHASES = ("initial", "setup", "evaluate", "save", "advance", "finish")
-USUAL_LIMIT = 128  # elements, for estimates of cost
+USUAL_LIMIT, USUAL_EXACT = 128, 8  # elements, for estimates of cost
 
 
 class Override(NamedTuple):
@@ -97,6 +97,7 @@ class Limit(NamedTuple):
 
     elements: Variable
     first: int
+    exact: bool = False  # it must not: the rest are left over from other steps, and not blank
 
 
 class Handed(NamedTuple):
@@ -191,12 +192,17 @@ class Program:
     def step_cost(self) -> int:
         """Roughly the operations in one step of one run."""
         statements = (*self.evaluate, *self.save, *self.advance)
-        return 1 + sum(ir.cost(s) // max(1, self.limited(s) // USUAL_LIMIT) for s in statements)
+        return 1 + sum(ir.cost(s) // max([1, *self._spare(s)]) for s in statements)
 
-    def limited(self, statement: Statement) -> int:
-        """The size of its longest loop that has a limit, or 0."""
+    def _spare(self, statement: Statement) -> Iterator[int]:
+        """By which factors its loops are usually shorter than their room."""
+        for axis in self.limited(statement):
+            yield axis.size // (USUAL_EXACT if self.limits[axis].exact else USUAL_LIMIT)
+
+    def limited(self, statement: Statement) -> list[ir.Axis]:
+        """Its loops that have limits."""
         if not (self.limits and isinstance(statement, ir.Equation)):
-            return 0
+            return []
         sums = (node for node in ir.walk(statement.value) if type(node) is ir.Reduce)
         axes = (*statement.axes, *(axis for node in sums for axis in node.axes))
-        return max((axis.size for axis in axes if axis in self.limits), default=0)
+        return [axis for axis in axes if axis in self.limits]

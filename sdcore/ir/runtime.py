@@ -69,6 +69,12 @@ def whole(value: Any, low: int, high: int) -> Any:
     return np.fmin(np.fmax(value, low), high).astype(np.int64)
 
 
+def needed(counts: Any, size: int) -> int:
+    """The most positions of a loop that any run needs. If that is NaN, it is all."""
+    most = np.max(counts)
+    return int(max(most, 1)) if most < size else size
+
+
 def gather(storage: Any, offsets: Any) -> Any:
     """Rows of (elements, runs) storage, where each run may want another row."""
     storage = np.atleast_2d(storage)
@@ -84,11 +90,12 @@ def past(ring: Any, elements: Any, step: int, lag: Any) -> tuple[Any, Any]:
 
 def scatter(storage: Any, offsets: Any, values: Any, adding: bool) -> None:
     """The converse of `gather`. When adding, offsets may repeat."""
-    rows, runs, values = np.broadcast_arrays(offsets, np.arange(storage.shape[1]), values)
+    runs = np.arange(storage.shape[1])
     if adding:
+        rows, runs, values = np.broadcast_arrays(offsets, runs, values)
         np.add.at(storage, (rows, runs), values)
     else:
-        storage[rows, runs] = values
+        storage[offsets, runs] = values
 
 
 def lookup(segments: Any, directory: Any, table: Any, x: Any) -> Any:

@@ -65,6 +65,7 @@ def reverse(program: Program, varied: Sequence[Input]) -> Program:
         advance=advance,
         finish=(*program.finish, *cleared, ir.Repeat(step_back, more), *settings, *start, *handed),
         state=tuple(dict.fromkeys(e.variable for e in ir.equations(initial))),
+        limits={},  # the tape has every element of every step
         slopes=slopes._replace(tapes=frozenset([each.tape, *rings])),
     )
 

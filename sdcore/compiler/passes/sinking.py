@@ -52,12 +52,14 @@ def _variables(expr: Expr) -> list[Variable]:
 
 
 def _is_tied(statement: Statement, program: Program) -> bool:
-    """A loop with a limit needs its first step in full."""
-    return any(map(program.limited, ir.equations([statement])))
+    """A loop that counts on blanks past its limit needs its first step in full."""
+    axes = (axis for e in ir.equations([statement]) for axis in program.limited(e))
+    return not all(program.limits[axis].exact for axis in axes)
 
 
 def _into_saving(program: Program) -> Program:
     needed = {*program.state, *program.rings, *_reads(program.advance + program.finish)}
+    needed.update(limit.elements for limit in program.limits.values())
     overwritten = set[Variable]()
     staying, moved = list[Statement](), list[Statement]()
     for statement in reversed(program.evaluate):

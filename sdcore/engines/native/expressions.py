@@ -171,7 +171,7 @@ class Expressions:
     def reduce(self, expr: ir.Reduce) -> Value:
         code, loops, (term,), cost = self.code, self.loops, expr.args, ir.cost(expr)
         identity, wide, spread = IDENTITIES[expr.name], self.is_wide(term), None
-        if self.may_spread(cost) and not wide:
+        if self.may_spread(cost, expr.axes) and not wide:
             spread = spreading.of_reduction(expr, code.module.vector)
 
         def combine(total: Number, value: Number) -> Value:
@@ -198,8 +198,10 @@ class Expressions:
     def has_free_lanes(self) -> bool:
         return self.tuned and self.code.module.vector > 1 and self.loops.spread is None
 
-    def may_spread(self, cost: int) -> bool:
-        return self.has_free_lanes and cost > UNROLLED_NODES
+    def may_spread(self, cost: int, axes: tuple[ir.Axis, ...]) -> bool:
+        limits = self.program.limits  # lanes would go past an exact one
+        exact = any(limits[axis].exact for axis in axes if axis in limits)
+        return self.has_free_lanes and cost > UNROLLED_NODES and not exact
 
     @contextmanager
     def lanes_of(self, spread: spreading.Spread | None) -> Iterator[None]:
@@ -213,7 +215,7 @@ class Expressions:
 
     def limit(self, axis: ir.Axis) -> Value:
         """The most positions that any run needs. If that is NaN, it is all."""
-        code, (variable, first) = self.code, self.program.limits[axis]
+        code, (variable, first, _) = self.code, self.program.limits[axis]
         pointer, start, width = self.storage(variable)
         counts = (code.load(pointer, start + lane) for lane in range(width))
         most = reduce(partial(operations.apply, code, "max"), counts) - float(first)

@@ -72,7 +72,7 @@ class Loops:
                 del self.positions[each]
             return total
 
-        if not across and (size == 1 or cost <= self.unrolled):
+        if not across and axis not in self.limits and (size == 1 or cost <= self.unrolled):
             for position in range(size):
                 total = at(position, total)
             return total

@@ -65,7 +65,7 @@ class Body(Expressions):
         if isinstance(statement, Equation):
             self.find_slots(statement)
             axes, inner = statement.axes, lambda _: self.assign(statement)
-            if axes and self.may_spread(cost) and not self.has_runs(statement.variable):
+            if axes and self.may_spread(cost, axes) and not self.has_runs(statement.variable):
                 spread = spreading.of_equation(statement, self.code.module.vector)
         else:
             axes, inner = (statement.axis,), lambda _: self.statements(statement.body)

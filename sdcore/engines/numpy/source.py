@@ -34,6 +34,7 @@ class Source:
         self._lines: list[str] = []
         self._margin = 1
         self._loops: dict[Axis, str] = {}
+        self._lengths: dict[Axis, str] = {}  # of the equation's loops that have limits
         # Users' names reach the code only as plain letters and digits, made unique by a number.
         self.names = {
             variable: f"{re.sub(r'^[^a-z]+|[^a-z0-9]+', '_', variable.name.lower())[:60]}_{number}"
@@ -105,6 +106,10 @@ class Source:
 
     def _assign(self, equation: Equation) -> None:
         variable, name = equation.variable, self.names[equation.variable]
+        self._lengths = {a: f"n{at}" for at, a in enumerate(self.program.limited(equation))}
+        for axis, length in self._lengths.items():
+            elements, first, _ = self.program.limits[axis]
+            self._line(f"{length} = needed({self.names[elements]} - {first}, {axis.size})")
         value = self._value(equation.value, equation.axes)
         where = self._offsets(equation.index, equation.axes)
         if equation.role == "add" and variable.size == 1 and variable.kind != "ring":
@@ -133,6 +138,9 @@ class Source:
         own = {axis: table for axis, table in index.terms.items() if axis not in self._loops}
         fixed = ir.Index(index.base + shift, own)
         terms = [self._array(fixed.grid(axes), "AT") if own else str(fixed.base)]
+        if not own.keys().isdisjoint(self._lengths):
+            cuts = (f":{self._lengths.get(axis, '')}" for axis in axes)
+            terms[0] += f"[{', '.join(cuts)}]"
         for axis, counter in self._loops.items():
             if axis in index.terms:
                 terms.append(f"{self._array(index.terms[axis], 'AT')}[{counter}]")
@@ -179,8 +187,8 @@ class Source:
                 return f"draw(keys, {expr.stream}, {self._offsets(expr.index, axes)}, step)"
             case ir.Reduce():
                 body = self._value(expr.args[0], (*expr.axes, *axes), depth + 1)
-                shape = tuple(axis.size for axis in expr.axes)
-                return f"combine({PRIMITIVES[expr.name].numpy}, {body}, {shape}, {len(axes)})"
+                shape = "".join(f"{self._lengths.get(a, a.size)}, " for a in expr.axes)
+                return f"combine({PRIMITIVES[expr.name].numpy}, {body}, ({shape}), {len(axes)})"
         argument = self._value(expr.args[0], axes, depth + 1)
         if isinstance(expr, ir.Lookup):
             table = self._offsets(expr.index, axes, self.program.tables[expr.variable, expr.mode])
