@@ -18,6 +18,8 @@ from sdcore.running.values.names import Selection
 from sdcore.support import limits
 from sdcore.support.arrays import Floats, Mask
 
+WIDEST = 8  # times a plain step's work, which taping an ordinary model stays below
+
 
 class Jacobian:
     """The slopes of all outputs at all saved times, by forward mode, with a lane for each input.
@@ -59,7 +61,7 @@ class Gradient:
     """The slopes of a job's one output at its last saved time, for the cost of a few runs.
 
     It goes by reverse mode. Where the length of a step's work is not known, as with an adaptive
-    method, or the tape would be too long, it goes by forward mode.
+    method, or the tape would be too long or too wide, it goes by forward mode.
     """
 
     def __init__(self, job: Job, inputs: Sequence[Selection], threads: int | None = 1) -> None:
@@ -100,11 +102,15 @@ def _derived(job: Job, inputs: Sequence[Selection], mode: str) -> Job:
 
 
 def _is_reversible(job: Job, inputs: Sequence[Selection]) -> bool:
-    if any(isinstance(statement, ir.Repeat) for statement in job.plan().program.advance):
+    plain = job.plan().program
+    if any(isinstance(statement, ir.Repeat) for statement in plain.advance):
         return False
-    rings = _derived(job, inputs, "reverse").plan().program.rings
+    taped = _derived(job, inputs, "reverse").plan().program
+    # The tape has every slot of a delay or a belt in every step, where a run visits only a few.
+    if taped.step_cost > plain.step_cost * max(WIDEST, sum(target.size for target in inputs)):
+        return False
     slots = 2 * (job.grid.last + 2) * min(len(job.runs), 16)
-    return 8 * slots * sum(ring.size for ring in rings) <= limits.BUFFER_BYTES
+    return 8 * slots * sum(ring.size for ring in taped.rings) <= limits.BUFFER_BYTES
 
 
 def jumping(job: Job, inputs: Sequence[Selection]) -> list[Selection]:

@@ -24,13 +24,13 @@ class Point(NamedTuple):
     value: Expr
 
 
-def point(equation: Equation) -> Point | None:
+def point(equation: Equation, fewest: int = FEWEST) -> Point | None:
     match equation.value:
         case ir.Op("if", (ir.Op("==", (ir.Ref() as labels, chosen)), value, old)):
             if len(labels.index.terms) != 1 or equation.move or not equation.writes(old):
                 return None
             (axis,) = labels.index.terms
-            if axis.size < FEWEST or axis not in equation.axes:
+            if axis.size < fewest or axis not in equation.axes:
                 return None
             numbers, cells = build.static(labels, [axis]), equation.index.terms[axis]
             counted = (
@@ -39,6 +39,14 @@ def point(equation: Equation) -> Point | None:
             alike = axis not in ir.free_axes(chosen) + ir.free_axes(value)
             if counted and alike and (np.diff(cells) == 1).all():
                 return Point(axis, labels, chosen, value)
+    return None
+
+
+def entering(equation: Equation) -> Point | None:
+    """What a step puts into one of the library's slots, which delay it as a ring buffer would."""
+    match equation.role, equation.value:
+        case "next", ir.Op("if", (ir.Op(written=False), *_)):
+            return point(equation, 2)
     return None
 
 
@@ -67,4 +75,5 @@ def narrow(program: Program) -> Program:
         axes = tuple(other for other in equation.axes if other is not axis)
         return Equation(equation.variable, "value", axes, first, value, equation.span, move)
 
-    return replace(program, advance=ir.transform(program.advance, rule))
+    evaluate, advance = (ir.transform(phase, rule) for phase in (program.evaluate, program.advance))
+    return replace(program, evaluate=evaluate, advance=advance)

@@ -20,8 +20,7 @@ MARGIN = 2  # elements: one that a step moves material into, and its neighbour
 def usages(flat: Flat, request: Request, roots: Iterable[Variable]) -> list[Usage]:
     """Those that can shorten loops that the `roots` need."""
     long = [usage for usage in flat.usages if usage.room >= SHORTEST]
-    # These keep every element of every step.
-    taped = request.carried or (request.derived and request.derived.mode == "reverse")
+    taped = request.derived and request.derived.mode == "reverse"  # keeps every element
     if not long or taped or request.initial:
         return []
     if not all(flat.variables[name].declaration for name, _ in request.outputs):

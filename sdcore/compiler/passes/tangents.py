@@ -12,7 +12,7 @@ from itertools import accumulate
 from typing import Any
 
 from sdcore import ir
-from sdcore.compiler.passes import hoist
+from sdcore.compiler.passes import hoist, points
 from sdcore.ir import Equation, Expr, Ref, Variable, build, graph, links, tables
 from sdcore.ir.build import ONE, ZERO, op
 from sdcore.ir.primitives import PRIMITIVES
@@ -132,7 +132,9 @@ def _paired(twins: Mapping[Variable, Variable], equation: Equation) -> list[Equa
         expr = unless_unused(expr, when)
         return hoist.aside(expr, [a for a in ir.free_axes(expr) if a in own], "#part", before)
 
-    value, slope = Tangent(twins, keep).pair(equation.value, None)
+    # A point's parts are worked out already, and its twin is a point too if its test stays.
+    tangent = Tangent(twins) if points.point(equation) else Tangent(twins, keep)
+    value, slope = tangent.pair(equation.value, None)
     twin = Equation(
         twins[equation.variable], equation.role, equation.axes, equation.index, slope or ZERO
     )
