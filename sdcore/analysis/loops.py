@@ -15,6 +15,7 @@ import numpy as np
 import sdcore
 from sdcore import ir
 from sdcore.analysis.inspection import Printed
+from sdcore.compiler.passes.points import entering
 from sdcore.compiler.passes.tangents import Tangent
 from sdcore.ir import Equation, Variable
 from sdcore.ir.evaluate import Snapshot, operands
@@ -93,8 +94,13 @@ def _equations(flat: Flat, members: Collection[Variable]) -> dict[Variable, list
         hidden = [v for v in read if not (v.declaration or v in flat.clock)]
         parts = (*sorted(hidden, key=lambda part: ranks.get(part, 0)), variable)
         equations = (equation for part in parts for equation in flat.definitions.get(part, ()))
-        found[variable] = [equation for equation in equations if equation.role != "init"]
+        found[variable] = [_handing_on(e) for e in equations if e.role != "init"]
     return found
+
+
+def _handing_on(equation: Equation) -> Equation:
+    """What enters one slot of a belt or a queue counts for whichever slot is read."""
+    return equation.with_value(found.value) if (found := entering(equation)) else equation
 
 
 def _cycles(start: Variable, effects: Mapping[Variable, Collection[Variable]]) -> Iterator[Path]:

@@ -48,15 +48,13 @@ stock x
     rate sin(time) - pipeline(x, 2) / 9"""
 
 
-def belts(count):
+def _belts(clock, options):
     return f"""
-time = 0 to {count} save 1000
+time = {clock}
 aux wait = 20 + 10 * sin(time / 30)
 flow arriving = delay_material(2 + sin(time), wait, 0) + delay_information(1, wait, 0)
 flow served
 flow done
-flow lost = 0.1
-    leak
 stock waiting
     init 0
     inflow arriving
@@ -65,8 +63,23 @@ stock waiting
 stock belt
     init 0
     inflow served
-    outflow done, lost
-    conveyor transit wait, capacity 80, whole"""
+    conveyor transit wait, capacity 80, whole{options}"""
+
+
+LEAKING = "\n    outflow done, lost\nflow lost = 0.1\n    leak"
+
+
+def belts(count):
+    return _belts(f"0 to {count} save 1000", LEAKING)
+
+
+def belts_in_shorter_steps(count):
+    return _belts(f"0 to 1000 step {1000 / count} save 10", ", ordered\n    outflow done")
+
+
+def leaks_in_shorter_steps(count):
+    """A leak takes from every slat, so this one grows with the square of the steps."""
+    return _belts(f"0 to 1000 step {1000 / count} save 10", LEAKING)
 
 
 def chain(count):
@@ -91,6 +104,8 @@ def main():
         elements: 20_000_000,
         steps: 10_000_000,
         belts: 500_000,
+        belts_in_shorter_steps: 500_000,
+        leaks_in_shorter_steps: 100_000,
         chain: 10_000,
         recurrence: 100_000,
     }

@@ -3,7 +3,16 @@
 from collections.abc import Callable, Sequence
 
 from sdcore import ir
-from sdcore.compiler.passes import hoist, integrate, outputs, points, shortening, simplify, sinking
+from sdcore.compiler.passes import (
+    hoist,
+    integrate,
+    outputs,
+    points,
+    shortening,
+    simplify,
+    sinking,
+    stretches,
+)
 from sdcore.compiler.passes.health import Health
 from sdcore.compiler.passes.intent import Intent
 from sdcore.compiler.passes.opening import leave_open
@@ -13,7 +22,7 @@ from sdcore.compiler.passes.simplify import Phases
 from sdcore.compiler.passes.spoiling import Flags
 from sdcore.ir import Statement, Variable, graph, links
 from sdcore.ir.flat import Flat
-from sdcore.ir.program import Input, Program, Request
+from sdcore.ir.program import Input, Limit, Program, Request
 from sdcore.support import limits
 
 
@@ -79,7 +88,10 @@ def _values(flat: Flat, request: Request) -> tuple[Program, list[Input]]:
     tally = health.tally(saving.save) if _is_swept_unwatched(request, inputs) else None
     stopping = health.verdict([check for check, (line, _) in checks.items() if line.ends])
     advance = (*health.step, *integrate.advance(scheme, evaluate, phases.updates, known, flat))
-    (evaluate, advance), hoisted = hoist.invariants(((*evaluate, *stopping), advance))
+    lengths: dict[ir.Axis, Limit] = {}
+    (evaluate, advance), hoisted = hoist.invariants(
+        [stretches.walked(phase, lengths) for phase in ((*evaluate, *stopping), advance)]
+    )
 
     state = _state(phases)
     initial = simplify.prune(
@@ -109,7 +121,7 @@ def _values(flat: Flat, request: Request) -> tuple[Program, list[Input]]:
         spoilt,
         all(stock in shown.flags for stock in spoilable),
         tally,
-        limits=counters.limits,
+        limits=counters.limits | lengths,
     )
     return program, inputs
 

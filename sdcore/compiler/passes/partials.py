@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sdcore import ir
+from sdcore.compiler.passes import points, stretches
 from sdcore.errors import Error
 from sdcore.ir import Axis, Equation, Expr, Ref, Variable, build, graph
 from sdcore.ir.build import op
@@ -36,12 +37,13 @@ class Partial(NamedTuple):
 class Feedback(NamedTuple):
     flat: Flat  # with a variable for each draw and each reading of a ring that a loop meets
     equations: Mapping[Equation, Sequence[Partial]]  # those on loops
-    delays: Sequence[Equation]  # each gives such a variable from its ring
+    delays: Sequence[Equation]  # each gives such a variable from its ring, or from a belt's slots
 
 
 def feedback(flat: Flat) -> Feedback:
     """A stock's equation is that of its rate. So is a register's, if it builds on itself."""
     moving = [e for e in flat.equations if e.role != "init" and e.variable in flat.changing]
+    moving, belts = _as_rings(moving)
     causes: dict[Variable, list[Variable]] = defaultdict(list)
     for equation in moving:
         causes[equation.variable] += [
@@ -51,12 +53,12 @@ def feedback(flat: Flat) -> Feedback:
     probes: list[Equation] = []
 
     def probed(node: ir.Indexed) -> Expr:
-        if not isinstance(node, ir.Past | ir.Draw):
+        if not (isinstance(node, ir.Past | ir.Draw) or node.variable in belts):
             return node
         axes = tuple(ir.free_axes(node))
         probe, index = Variable(f"#probe{len(probes)}", ir.count(axes)), ir.Index.dense(axes)
         probes.append(Equation(probe, "value", axes, index, node))
-        groups[probe] = groups.get(node.variable, -1) if isinstance(node, ir.Past) else -1
+        groups[probe] = -1 if isinstance(node, ir.Draw) else groups.get(node.variable, -1)
         return Ref(probe, index)
 
     found, count = {}, 0
@@ -73,10 +75,29 @@ def feedback(flat: Flat) -> Feedback:
             raise Error(f"the model's loops have more than the limit of {limits.LINKS:,} links")
     variables = {**flat.variables, **{probe.variable.name: probe.variable for probe in probes}}
     equations, step = (*flat.equations, *probes), (*flat.step, *probes)
-    delays = [probe for probe in probes if isinstance(probe.value, ir.Past)]
+    delays = [probe for probe in probes if not isinstance(probe.value, ir.Draw)]
     return Feedback(
         replace(flat, variables=variables, equations=equations, step=step), found, delays
     )
+
+
+def _as_rings(equations: Sequence[Equation]) -> tuple[list[Equation], set[Variable]]:
+    """Slots that are used in turn are read by their turns, and fed as through their first."""
+    belts: set[Variable] = set()
+
+    def in_turn(stretch: stretches.Stretch) -> Expr:
+        read = (node for node in ir.walk(stretch.term) if isinstance(node, Ref))
+        belts.update(node.variable for node in read if stretch.slots in node.index.terms)
+        return stretch.along(stretch.slots)
+
+    def fed(equation: Equation) -> Equation:
+        if equation.variable not in belts or not (found := points.entering(equation)):
+            return equation
+        first = {found.axis: (Axis(1), np.zeros(1, np.int64))}
+        return build.restrict(equation.with_value(found.value), first)
+
+    turned = [e.with_value(stretches.rewrite(e.value, in_turn)) for e in equations]
+    return [*map(fed, turned)], belts
 
 
 def _partial(equation: Equation, source: Variable) -> Partial:
