@@ -1,14 +1,15 @@
 """What a modeller waits for, beside the last release: `python waiting.py [PART ...]`.
 
-Times are of the processor, in new processes, and include the start of Python.
+A new process is timed on the clock, from its start to its end, and the best of three rounds counts.
 """
 
 import json
-import os
 import sys
 import tempfile
+from functools import partial
 
-from peers import WORK, cases
+import numpy as np
+from peers import WORK, best, cases
 from released import both, python
 
 LARGE = {
@@ -71,10 +72,14 @@ def show(label, ours, theirs):
     print(f"{label}: {theirs / ours:.1f}x ({ours:.2f} and {theirs:.2f} s)", flush=True)
 
 
-def seconds(*arguments, **options):
-    before = os.times()
-    python(*arguments, **options)
-    return sum(os.times()[2:4]) - sum(before[2:4])
+def in_turn(*commands, released=(False, True)):
+    """For each command, its seconds on each version. The first of them fills an empty cache."""
+
+    def seconds(released):
+        with tempfile.TemporaryDirectory() as cache:
+            return [best(partial(python, *c, released=released, cache=cache), 1) for c in commands]
+
+    return np.min([[*map(seconds, released)] for _ in range(3)], axis=0).T
 
 
 def case(folder):
@@ -83,28 +88,22 @@ def case(folder):
 
 
 def first_results(models=LARGE):
-    """The first process fills the cache."""
     for name, folder in models.items():
         path, files = case(folder)
         library = "-c", LIBRARY, path, json.dumps(files)
         aliases = [f"--file={alias}={target}" for alias, target in files.items()]
         command = "-m", "sdcore", "run", path, *aliases, "-o", "out.csv"
-        times = []
-        for released in False, True:
-            with tempfile.TemporaryDirectory() as cache:
-                own = (library, library, command)
-                times.append([seconds(*each, released=released, cache=cache) for each in own])
         labels = "empty cache, load and run", "warm cache, load and run", "warm cache, sdcore run"
-        for label, *pair in zip(labels, *times, strict=True):
+        for label, pair in zip(labels, in_turn(library, library, command), strict=True):
             show(f"{name}, {label}", *pair)
 
 
 def frida():
+    """The release takes minutes."""
     path, files = case(*FRIDA.values())
-    with tempfile.TemporaryDirectory() as cache:
-        for label in "empty", "warm":
-            taken = seconds("-c", LIBRARY, path, json.dumps(files), released=False, cache=cache)
-            print(f"FRIDA, {label} cache, load and run: {taken:.2f} s", flush=True)
+    library = "-c", LIBRARY, path, json.dumps(files)
+    (empty,), (warm,) = in_turn(library, library, released=[False])
+    print(f"FRIDA, load and run: {empty:.2f} s with an empty cache, and then {warm:.2f} s")
 
 
 def overrides():
@@ -124,11 +123,7 @@ def elements():
 
 def netcdf():
     command = "-m", "sdcore", "run", WORK["c-learn"].path, "-o", "out.nc"
-    times = []
-    for released in False, True:
-        with tempfile.TemporaryDirectory() as cache:
-            times.append([seconds(*command, released=released, cache=cache) for _ in range(2)])
-    for label, *pair in zip(("empty", "warm"), *times, strict=True):
+    for label, pair in zip(("empty", "warm"), in_turn(command, command), strict=True):
         show(f"C-LEARN to NetCDF, {label} cache", *pair)
 
 
