@@ -24,6 +24,7 @@ class Shelf:
 
     name: str | None = None
     nodes: Sequence[object] = ()
+    parent: Shelf | None = None  # whose nodes come first
 
     def fetch(self, identity: object, make: Callable[[], T]) -> tuple[T, Shelf]:
         """What `make` gives or once gave, and the shelf for what is made from that."""
@@ -37,7 +38,7 @@ class Shelf:
             return None
         with limits.compiling(), suppress(UnpicklingError):
             value, nodes = records.load(found[0], self.nodes)
-            return value, Shelf(found[1], [*self.nodes, *nodes])
+            return value, Shelf(found[1], [*self.nodes, *nodes], self)
         return None
 
     def put(self, identity: object, value: object) -> Shelf:
@@ -45,11 +46,12 @@ class Shelf:
             return NOWHERE
         with limits.compiling():
             content, nodes = records.dump(value, self._numbers)
-        return Shelf(cache.write(self._entry(identity), content), [*self.nodes, *nodes])
+        return Shelf(cache.write(self._entry(identity), content), [*self.nodes, *nodes], self)
 
     @cached_property
     def _numbers(self) -> dict[int, int]:
-        return dict(zip(map(id, self.nodes), count()))
+        earlier = self.parent._numbers if self.parent else {}
+        return earlier | dict(zip(map(id, self.nodes[len(earlier) :]), count(len(earlier))))
 
     def _entry(self, identity: object) -> str:
         return cache.named([str(self.name), repr(identity)])
