@@ -1,6 +1,6 @@
 """NetCDF for results with many variables, each of which would take xarray milliseconds.
 
-xarray writes the coordinates and attributes. The variables are then added in NetCDF-4's own way:
+The coordinates and attributes are written first. The variables are then added in NetCDF-4's own way:
 as HDF5 datasets that are linked both ways with their dimensions' scales.
 """
 
@@ -8,6 +8,7 @@ from collections import defaultdict
 from io import BytesIO
 from typing import Any
 
+import h5netcdf
 import h5py
 import numpy as np
 import xarray as xr
@@ -30,7 +31,7 @@ def is_plain(data: xr.Dataset) -> bool:
 
 
 def write(data: xr.Dataset, stream: BytesIO) -> None:
-    data.drop_vars(list(data.data_vars)).to_netcdf(stream, engine="h5netcdf")
+    _write_frame(data.drop_vars(list(data.data_vars)), stream)
     further = {str(n): set(c.dims) for n, c in data.coords.items() if n not in data.dims}
     with h5py.File(stream, "r+") as file:
         writer = Writer(file, [str(dim) for dim in data.dims])
@@ -39,6 +40,27 @@ def write(data: xr.Dataset, stream: BytesIO) -> None:
             beside = " ".join(sorted(n for n, dims in further.items() if dims <= {*variable.dims}))
             writer.add(str(name), variable, {"coordinates": beside} if beside else {})
         writer.finish()
+
+
+def _write_frame(frame: xr.Dataset, stream: BytesIO) -> None:
+    """Only what needs encoding is left to xarray, whose writer first imports Dask if it can."""
+    axes = frame.variables
+    notes = [
+        *frame.attrs.values(),
+        *(note for axis in axes.values() for note in axis.attrs.values()),
+    ]
+    simple = all(axis.dims == (name,) and axis.dtype.kind in "fiU" for name, axis in axes.items())
+    if not (simple and {*map(type, notes)} <= {str, int}):
+        frame.to_netcdf(stream, engine="h5netcdf")
+        return
+    with h5netcdf.File(stream, "w") as file:
+        file.dimensions = frame.sizes
+        file.attrs.update(frame.attrs)
+        for name, axis in axes.items():
+            values = axis.values.astype(TEXT) if axis.dtype.kind == "U" else axis.values
+            blank = np.nan if axis.dtype.kind == "f" else None
+            made = file.create_variable(name, axis.dims, values.dtype, values, blank)
+            made.attrs.update(axis.attrs)
 
 
 class Writer:

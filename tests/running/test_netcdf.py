@@ -19,10 +19,11 @@ aux pairs[Town, Other] = 1
 """
 
 
-@pytest.mark.parametrize("sweep", [False, True])
-def test_results_read_back_as_from_xarray(sweep, tmp_path):
-    model = sdcore.parse(TEXT)
-    results = model.ensemble({"pace": [1, 2, 3]}) if sweep else model.run()
+@pytest.mark.parametrize("kind", ["dated", "swept", "plain"])
+def test_results_read_back_as_from_xarray(kind, tmp_path):
+    model = sdcore.parse(TEXT.replace("2020-01-0", "") if kind == "plain" else TEXT)
+    results = model.ensemble({"pace": [1, 2, 3]}) if kind == "swept" else model.run()
+    results.attrs.update(model="größe.sd", seed=2**62, params="")
     assert hdf.is_plain(results)
     export.write_netcdf(results, ours := tmp_path / "ours.nc")
     export.storable(results).to_netcdf(theirs := tmp_path / "theirs.nc", engine="h5netcdf")
@@ -30,6 +31,10 @@ def test_results_read_back_as_from_xarray(sweep, tmp_path):
     xr.testing.assert_identical(found, expected)
     assert list(found) == list(expected)
     with h5py.File(ours) as file, h5py.File(theirs) as other:
+        assert dict(file.attrs) == dict(other.attrs)
+        for name in found.dims:
+            assert set(file[name].attrs) == set(other[name].attrs)
+            assert file[name].dtype == other[name].dtype
         for name in found:
             assert set(file[name].attrs) == set(other[name].attrs)
             for at, dim in enumerate(found[name].dims):
