@@ -186,7 +186,9 @@ def test_no_use_of_a_model_goes_through_all_its_room(name, use):
         if use == "gradient":
             job = Gradient(job, [select(job.flat, "scale")]).runner.job
         elif use == "filter":
-            job = replace(job, carried=Carried(True, ()))
+            # Like the weights, the clock is a hidden variable.
+            hidden = job.showing([job.outputs[0].variable, job.flat.clock.now])
+            job = replace(hidden, carried=Carried(True, ()))
         return unlimited_cost(job.plan().program)
 
     assert cost(2000) == cost(4000)

@@ -23,11 +23,11 @@ def usages(flat: Flat, request: Request, roots: Iterable[Variable]) -> list[Usag
     taped = request.derived and request.derived.mode == "reverse"  # keeps every element
     if not long or taped or request.initial:
         return []
-    if not all(flat.variables[name].declaration for name, _ in request.outputs):
-        return []
+    shown = (flat.variables[name] for name, _ in request.outputs)
+    hidden = max((v.size for v in shown if not v.declaration), default=0)  # may be the slots
     needed = graph.reachable(roots, links.needs(flat.equations))
     axes = {axis for e in flat.equations if e.variable in needed for axis in e.axes}
-    return [usage for usage in long if not axes.isdisjoint(usage.loops)]
+    return [usage for usage in long if usage.room > hidden and not axes.isdisjoint(usage.loops)]
 
 
 @dataclass
