@@ -1,6 +1,6 @@
 """NetCDF for results with many variables, each of which would take xarray milliseconds.
 
-The coordinates and attributes are written first. The variables are then added in NetCDF-4's own way:
+The coordinates and attributes come first. The variables are then added in NetCDF-4's own way:
 as HDF5 datasets that are linked both ways with their dimensions' scales.
 """
 

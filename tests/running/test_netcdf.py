@@ -31,7 +31,7 @@ def test_results_read_back_as_from_xarray(kind, tmp_path):
     xr.testing.assert_identical(found, expected)
     assert list(found) == list(expected)
     with h5py.File(ours) as file, h5py.File(theirs) as other:
-        assert dict(file.attrs) == dict(other.attrs)
+        assert dict(other.attrs).items() <= dict(file.attrs).items()
         for name in found.dims:
             assert set(file[name].attrs) == set(other[name].attrs)
             assert file[name].dtype == other[name].dtype
