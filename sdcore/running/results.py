@@ -110,12 +110,30 @@ def dataset(outcome: Outcome, *, ensemble: bool = False) -> xr.Dataset:
         if cut_short:
             times[outcome.stopped] = steps.times(job)[outcome.stops[outcome.stopped].astype(int)]
         coords["stopped"] = "run", times
-    # Assigning to the whole would copy each of its variables twice.
-    added = results.coords.to_dataset().assign_coords(coords)
-    variables = {**results.variables, **added.variables}
+    added, indexes = _coordinates({n: c for n, c in coords.items() if n not in results.xindexes})
+    variables, indexes = {**results.variables, **added}, {**results.xindexes, **indexes}
     return type(results)._construct_direct(
-        variables, {*added.coords}, None, None, {**added.xindexes}
+        variables, {*results.coords, *added}, None, None, indexes
     )
+
+
+def _coordinates(entries: Mapping[str, Any]) -> tuple[dict[Any, xr.Variable], dict[Any, Any]]:
+    """With their indexes, from a dimension's labels or from (dimensions, values, attributes)."""
+    import xarray as xr
+    from xarray.indexes import PandasIndex
+
+    variables, indexes = {}, {}
+    for name, entry in entries.items():
+        dim, values, *rest = entry if isinstance(entry, tuple) else (name, entry)
+        values = np.array(values)
+        if dim == name:
+            values.flags.writeable = False  # since results share an index's values
+            indexes[name] = index = PandasIndex(pd.Index(values), dim, values.dtype)
+            variables.update(index.create_variables())
+            variables[name].attrs.update(*rest)
+        else:
+            variables[name] = xr.Variable(dim, values, *rest)
+    return variables, indexes
 
 
 class Place(NamedTuple):
@@ -138,9 +156,6 @@ class Blank:
 
     @limits.compiling()
     def __init__(self, outcome: Outcome, identity: object, *, ensemble: bool) -> None:
-        import xarray as xr
-        from xarray.indexes import PandasIndex
-
         self.identity, self.places = identity, dict[str, Place]()
         job = outcome.job
         runs, times = len(job.runs), len(job.grid.times)
@@ -166,18 +181,7 @@ class Blank:
             full = runs if counted else 1, times if timed else 1, target.size
             about = attributes(target.variable)
             self.places[name] = Place(number, start, full, shape, tuple(dims), about)
-        self.coords: dict[Any, xr.Variable] = {}
-        self.indexes: dict[Any, PandasIndex] = {}
-        for name, entry in coords.items():
-            dim, values, *rest = entry if isinstance(entry, tuple) else (name, entry)
-            values = np.array(values)
-            values.flags.writeable = False  # since all results share an index's values
-            if dim == name:
-                self.indexes[name] = index = PandasIndex(pd.Index(values), dim, values.dtype)
-                self.coords |= index.create_variables()
-                self.coords[name].attrs.update(*rest)
-            else:
-                self.coords[name] = xr.Variable(dim, values, *rest)
+        self.coords, self.indexes = _coordinates(coords)
         self.sizes: dict[Any, int] | None = None
 
     def filled(self, outcome: Outcome, *, ensemble: bool, cut_short: bool) -> xr.Dataset:
