@@ -132,7 +132,7 @@ def _coordinates(entries: Mapping[str, Any]) -> tuple[dict[Any, xr.Variable], di
             variables.update(index.create_variables())
             variables[name].attrs.update(*rest)
         else:
-            variables[name] = xr.Variable(dim, values, *rest)
+            variables[name] = xr.Variable(dim, values, dict(*rest), fastpath=True)
     return variables, indexes
 
 

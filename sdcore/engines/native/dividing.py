@@ -9,6 +9,7 @@ from sdcore import ir
 from sdcore.engines.native.expressions import UNROLLED_NODES
 from sdcore.engines.native.spreading import Spread
 from sdcore.ir import Equation, Statement, Variable
+from sdcore.ir.program import Program
 
 if TYPE_CHECKING:
     from sdcore.engines.native.statements import Body
@@ -18,11 +19,11 @@ FEWEST = 3  # divisions that are worth moving into lanes and out again
 MOST = 32  # equations, whose operands are all held at once
 
 
-def take(pending: list[Statement]) -> list[Equation]:
+def take(pending: list[Statement], program: Program) -> list[Equation]:
     """From the end of a list, small divisions that need none of each other's results."""
     run, written = list[Equation](), set[Variable]()
     for each in pending[: -MOST - 1 : -1]:
-        if not _is_quotient(each):
+        if not _is_quotient(each) or program.limited(each):
             break
         written.add(each.variable)
         if any(node.variable in written for node in each.reads):

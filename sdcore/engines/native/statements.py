@@ -29,7 +29,7 @@ class Body(Expressions):
 
     def fill(self, pending: list[Statement], lines: int) -> list[Statement]:
         """Write from the end of a list, at least one, until there are so many lines."""
-        written = list[Statement]()
+        written, packing = list[Statement](), self.has_free_lanes and not self.wide
         while pending and (not written or len(self.code.lines) <= lines):
             run: list[Statement] = []
             while pending and pending[-1] in self.shared.called:
@@ -37,7 +37,7 @@ class Body(Expressions):
             if run:
                 self.shared.call(self, run)
                 self.forget(equation.variable for equation in ir.equations(run))
-            elif self.has_free_lanes and not self.wide and (quotients := dividing.take(pending)):
+            elif packing and (quotients := dividing.take(pending, self.program)):
                 dividing.write(self, quotients)
                 run += quotients
             else:
