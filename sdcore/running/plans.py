@@ -175,7 +175,7 @@ class Plan:
                 del self._native[lanes, False]
             tuned_cost = quick.layout.tuned_cost if quick else 0
             self._work += max(1, program.step_cost - tuned_cost) * rounds
-            self._calls += 1
+            self._calls += steps > 0
             # A trial sweep is usually followed by a large one, which should not compile again.
             eager = runs > 1 and program.nodes < QUICKLY_TUNED
             # The longer the wait for tuning, the surer it must be to pay.

@@ -59,7 +59,6 @@ class Repeat:
         self.sizes = [target.size for target in targets]
         self.plan, self.runner = job.plan(), Runner(job, inputs=targets, work=0)
         self.steps = job.grid.last + 1
-        self.kernel = self.plan.kernel(job.engine, 1, 0)
 
     @staticmethod
     def of(outcome: Outcome, params: Params) -> Repeat | None:
@@ -79,7 +78,7 @@ class Repeat:
 
     def run(self, params: Params) -> Outcome | None:
         """None if there is something to report, or the plan has better code by now."""
-        if self.plan.kernel(self.runner.job.engine, 1, self.steps) is not self.kernel:
+        if self.plan.kernel(self.runner.job.engine, 1, self.steps) is not self.runner.kernel:
             return None
         if params:
             self.runner.set_inputs(np.array([*params.values()], float).repeat(self.sizes))

@@ -204,7 +204,7 @@ class Runner:
         longest = program.lags(job.lags)
         lags = [min(self._end, longest.get(ring, 0)) for ring in program.rings]
         rings = tuple(2 ** math.ceil(math.log2(lag + 2)) for lag in lags)
-        self._kernel = kernel = plan.kernel(job.engine, count, self._work)
+        self.kernel = kernel = plan.kernel(job.engine, count, self._work)
         slots = sum(ring.size * size for ring, size in zip(program.rings, rings, strict=True))
         if 8 * slots * min(kernel.block, count + kernel.lanes - 1) > limits.BUFFER_BYTES:
             raise Error(
@@ -256,11 +256,11 @@ class Runner:
 
     @cached_property
     def _machine(self) -> Machine:
-        return self._kernel.machine(self.batch)
+        return self.kernel.machine(self.batch)
 
     def _from_start(self, last: int, progress: Progress | None = None) -> None:
         if not self._brief:
-            drive(self._kernel, self.batch, last, self.program.step_cost, self._threads, progress)
+            drive(self.kernel, self.batch, last, self.program.step_cost, self._threads, progress)
             return
         self._machine.run(self._runs, 0, last, fresh=True)
         if progress:
@@ -270,7 +270,7 @@ class Runner:
         self, state: State | None, last: int, progress: Progress | None = None
     ) -> dict[str, Floats]:
         """A machine holds one block of runs, so each block's state is moved in and out."""
-        program, machine, size = self.program, self._machine, self._kernel.block
+        program, machine, size = self.program, self._machine, self.kernel.block
         first, held = (state.step, state.values) if state else (0, {})
         blocks: dict[Variable, list[Floats]] = {v: [] for v in program.state + program.rings}
         for start in self._runs[::size]:
@@ -280,7 +280,7 @@ class Runner:
                 if variable in program.varying:  # a single column stands for all runs
                     values = values.take(runs, axis=1, mode="clip")
                 machine.write(variable, values)
-            for step, end in spans(first, last, program.step_cost * self._kernel.lanes):
+            for step, end in spans(first, last, program.step_cost * self.kernel.lanes):
                 machine.run(range(start, start + len(runs)), step, end, step == first and not state)
                 if progress:
                     progress((end - step) / max(1, last - first) * len(runs) / len(self._lanes))

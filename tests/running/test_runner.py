@@ -6,7 +6,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import sdcore
-from sdcore.running.job import read_call
+from sdcore.engines.native.kernel import NativeMachine
+from sdcore.running import plans
+from sdcore.running.job import prepare, read_call
 from sdcore.running.runner import Runner
 
 NAN = np.nan
@@ -143,3 +145,16 @@ def test_times_are_not_read_from_the_characters_of_a_text():
     for call in (model.run, model.start, lambda **options: model.function("k", **options)):
         with pytest.raises(sdcore.Error, match="not the text '24'"):
             call(times="24")
+
+
+@pytest.mark.parametrize("calls", range(1, 8))
+def test_repeated_runs_go_over_to_the_tuned_code_whenever_it_comes(monkeypatch, calls):
+    model, used, run = sdcore.example("sir"), [], NativeMachine.run
+    job = prepare(model.structure, None, None, {})
+    monkeypatch.setattr(plans, "TUNING_PAYS", calls * job.grid.last * job.plan().breadth)
+    monkeypatch.setattr(
+        NativeMachine, "run", lambda own, *a, **k: (used.append(own.kernel), run(own, *a, **k))
+    )
+    for _ in range(10):
+        model.run()
+    assert used[-1].tuned and not used[0].tuned
