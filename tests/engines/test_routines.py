@@ -53,6 +53,27 @@ def test_shared_code_agrees_with_the_reference_engine(sharing, method, runs):
         np.testing.assert_allclose(found[name], values, 1e-12, err_msg=name)
 
 
+def test_a_choice_between_equal_numbers_does_not_decide_for_others(sharing):
+    arms = {"a": (1, 1), "b": (2, 5), "c": (1, 1)}
+    lines = (f"aux {n}[A] = if A * time > 9 then {x} else {y}\n" for n, (x, y) in arms.items())
+    results = sdcore.parse("time = 0 to 1\ndim A = 1..30\n" + "".join(lines)).run()
+    for name, (chosen, otherwise) in arms.items():
+        assert results[name][1].values.tolist() == [otherwise] * 9 + [chosen] * 21
+
+
+def test_the_loops_of_nested_reductions_are_told_apart(sharing):
+    results = sdcore.parse("""
+time = 0 to 1
+dim A = 1..3
+dim B = 1..3
+dim C = 1..3
+aux x[A, B, C] = (100 * A + 10 * B + C) * time
+aux last_c = sum(max(x[A, B, C], over=C), over=[A, B])
+aux last_b = sum(max(x[A, B, C], over=B), over=[A, C])
+""").run()
+    assert (results["last_c"][1], results["last_b"][1]) == (9 * 223, 9 * 232)
+
+
 def test_sharing_changes_no_bit(sharing, monkeypatch):
     def bits():
         return Runner(prepare(sectors(4).structure, None, None, {})).run().series.tobytes()

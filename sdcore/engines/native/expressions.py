@@ -132,8 +132,10 @@ class Expressions:
 
     def conditional(self, expr: ir.Op) -> Number:
         code, (test, *arms) = self.code, expr.args
-        if all(type(arm) is ir.Const for arm in arms) and repr(arms[0]) == repr(arms[1]):
-            return self.value(arms[0])  # a policy that changes nothing yet
+        if all(type(arm) is ir.Const for arm in arms):
+            chosen, otherwise = map(self.value, arms)  # which a routine does not know
+            if not isinstance(chosen, Value) and repr(chosen) == repr(otherwise):
+                return chosen  # a policy that changes nothing yet
         costly = [_weight(arm) >= SKIPPED_COST for arm in arms]
         condition = self.truth(test)
         if not any(costly):

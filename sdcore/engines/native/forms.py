@@ -66,8 +66,8 @@ def _outline(equation: Equation, operands: Operands, program: Program, layout: L
             number = operands.setdefault(node, len(operands)) if node.value else -1
             outline.append((Const, number, node.value == 0 and repr(node.value)))
         elif type(node) is Reduce:
-            places |= {axis: len(outline) + place for place, axis in enumerate(node.axes)}
-            outline.append((node.name, node.ordered, *(axis.size for axis in node.axes)))
+            loops = [(places.setdefault(axis, len(places)), axis.size) for axis in node.axes]
+            outline.append((node.name, node.ordered, *loops))
         elif type(node) is ir.Step:
             outline.append(ir.Step)
         else:
