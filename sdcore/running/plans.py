@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 ENGINES = ("native", "numpy")
 LIGHT_SCALARS, LIGHT_ELEMENTS = 100, 4000
-TINY_COST, MANY_RUNS = 500, 64
+TINY_COST, TINY_STATE, MANY_RUNS = 500, 16, 64
 STORE_COST = 30  # in nodes, of a result that goes all the way to memory
 QUICKLY_TUNED = 12_000  # nodes, which take about half a second
 TUNING_PAYS = 15_000  # evaluations of each node, if much more work is likely to follow
@@ -217,10 +217,16 @@ class Plan:
         if runs <= (vector := vector_lanes()):
             return 1 if runs == 1 else vector
         # Several vectors at once hide each other's latency, as long as their values stay at hand.
-        if self.program.step_cost < TINY_COST and runs >= MANY_RUNS and self._light:
+        if runs >= MANY_RUNS and self._tiny:
             return 4 * vector
         mostly_saving = STORE_COST * self.program.row.size > self.program.step_cost
         return 2 * vector if self._light else 8 if mostly_saving else vector  # fills a cache line
+
+    @cached_property
+    def _tiny(self) -> bool:
+        program = self.program
+        state = sum(variable.size for variable in program.state if variable in program.varying)
+        return program.step_cost < TINY_COST and state <= TINY_STATE and self._light
 
     @cached_property
     def _light(self) -> bool:
