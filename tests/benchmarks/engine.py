@@ -11,6 +11,7 @@ import simlin
 from peers import WORK, best, published, sdeverywhere, sdeverywhere_seconds_per_run, show
 
 import sdcore
+from sdcore.engines.native import jit
 from sdcore.ir import graph, links
 
 PEER_SCRIPT = """
@@ -148,11 +149,17 @@ def command_line():
         show("world3 to CSV, empty cache, against pysimlin", cold, peer)
 
 
-def main():
-    warnings.simplefilter("ignore")
-    for part in (memory, sweeps, everything_kept, published_models, command_line):
-        part()
+def without_avx512():
+    if jit.vector_lanes() > 4:
+        print("without AVX-512:", flush=True)
+        env = os.environ | {"SDCORE_CPU_FEATURES": "-avx512f"}
+        subprocess.run([sys.executable, __file__, "sweeps", "everything_kept"], env=env, check=True)
 
+
+PARTS = [memory, published_models, command_line, sweeps, everything_kept, without_avx512]
 
 if __name__ == "__main__":
-    main()
+    warnings.simplefilter("ignore")
+    for part in PARTS:
+        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            part()

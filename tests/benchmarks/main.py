@@ -11,6 +11,7 @@ PARTS = [
     "arrays",
     "first_run",
     "waiting",
+    "bounds",
     "experiments",
     "intervals",
     "learning",
