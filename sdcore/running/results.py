@@ -161,9 +161,7 @@ class Blank:
         runs, times = len(job.runs), len(job.grid.times)
         coords: dict[str, Any] = {"run": job.runs} if ensemble else {}
         coords |= clock(job.flat, job.grid.times)
-        reserved = [*coords, "failed"] if ensemble else [*coords]
-        if ensemble and job.endings:
-            reserved.append("stopped")
+        reserved = _reserved(job) if ensemble else names.clock_names(job.flat)
         for number, target in enumerate(job.outputs):
             column = outcome.program.columns[number]
             start = (
@@ -215,9 +213,14 @@ class Blank:
 _blanks: WeakKeyDictionary[Program, Blank] = WeakKeyDictionary()
 
 
+def _reserved(job: Job) -> tuple[str, ...]:
+    """An ensemble's own coordinates. A variable of such a name gets an underscore."""
+    return (*names.clock_names(job.flat), "run", "failed", *(["stopped"] if job.endings else []))
+
+
 def swept(job: Job, variables: Mapping[Any, xr.Variable], coords: dict[str, Any]) -> dict[str, Any]:
     """Each run's parameters. One ends in `_set` if the results have it as a series, or changed."""
-    found = {}
+    found, reserved = {}, _reserved(job)
     for setting, used in _used([s for s in job.settings if s.rank is Rank.GIVEN]):
         variable, elements = setting.target
         parts = (
@@ -225,11 +228,10 @@ def swept(job: Job, variables: Mapping[Any, xr.Variable], coords: dict[str, Any]
         )
         for part, values in zip(parts, np.split(used, len(parts)), strict=True):
             dims, shape = labelled(job, part, coords)
-            shown = variables.get(part.name)
+            shown = variables.get(name := f"{part.name}_" if part.name in reserved else part.name)
             taken = shown is not None and ("time" in shown.dims or variable.name in job.changed)
             entry = (["run", *dims], values.T.reshape(-1, *shape), attributes(variable))
-            name = f"{part.name}_" if part.name in names.clock_names(job.flat) else part.name
-            found[f"{name}_set" if taken and name == part.name else name] = entry
+            found[f"{part.name}_set" if taken else name] = entry
     return found
 
 

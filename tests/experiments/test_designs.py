@@ -200,3 +200,12 @@ def test_scenarios_may_be_named_by_numbers_in_any_column(model):
     for table in (ROWS.assign(scenario=years), ROWS.set_axis(years)):
         results = model.ensemble(outputs="y", scenarios=table)
         assert results.y.sel(scenario="2050", run=0)[-1] == final(3)
+
+
+@pytest.mark.parametrize("outputs", [None, "y"])
+@pytest.mark.parametrize("name", ["run", "failed", "stopped"])
+def test_a_varied_name_makes_room_for_the_ensembles_own(name, outputs):
+    model = sdcore.parse(f"time = 0 to 1\nparam {name} = 1\naux y = {name} * time\nwhile time < 9")
+    results = model.ensemble({name: [5, 7]}, outputs)
+    assert results.coords[f"{name}_"].values.tolist() == [5, 7] == results.y[:, 1].values.tolist()
+    assert results.run.values.tolist() == [0, 1] and not results.failed.any()
