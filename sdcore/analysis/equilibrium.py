@@ -36,6 +36,8 @@ DUST = 1e-9  # of what a stock began with
 FOLLOWED = 20_000  # steps, at most, of following the model to where it comes to rest
 STEEP = 1e6
 STILL = 1e-13  # the change in one step, as a share of a value's size
+# Slots that are used in turn never rest. These components fill theirs from the rest of the state.
+IN_TURN = ("#_belt_exit", "#_batches")
 
 
 class Change(NamedTuple):
@@ -121,7 +123,8 @@ def equilibrium(
 
 def _state(flat: Flat) -> dict[Variable, Variable]:
     """What sets each part of the state at the start, and what holds that part a step later."""
-    state = {e.variable: e.variable for e in flat.equations if e.role in ("rate", "next")}
+    updated = (e.variable for e in flat.equations if e.role in ("rate", "next"))
+    state = {v: v for v in updated if not any(part in v.name for part in IN_TURN)}
     state.pop(flat.clock.now, None)
     state |= flat.ring_starts
     if others := flat.rings.keys() - state.values():

@@ -131,3 +131,105 @@ def test_a_window_holds_the_steps_between_its_ends(start, end, engine):
     for name, measure in measures.items():
         expected = [measure(x[row]) if row.any() else np.nan for row in inside]
         np.testing.assert_allclose(results[f"{name}_x"], expected, rtol=1e-14)
+
+
+@pytest.mark.parametrize("factor", [101.0, 1e9, 1e-9])
+def test_a_belt_keeps_any_share_that_floats_can_hold(factor, engine):
+    steps = 40 if factor == 101 else 10
+    text = f"aux y = delay_conveyor(1, {steps / 2}, {2 * (1 - factor)}, even, 0, {steps / 2})"
+    y = sdcore.parse(HEAD + text).run(engine=engine)["y"]
+    np.testing.assert_allclose(y[steps:], (1 - (1 - factor)) ** steps, rtol=1e-13)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "3 * (time - 9) / (time - 9), 0",
+        "3, if time == 8 or time == 8.5 then sqrt(-time) else 0",
+        "3, -1e90",
+    ],
+)
+def test_a_belt_does_not_hide_what_is_not_a_number(arguments, engine):
+    text = f"aux y = if time == 10 then delay_conveyor(1, {arguments}, even, 0, 3) else 0"
+    with pytest.raises(sdcore.Error, match=r"NaN|infinite"):
+        sdcore.parse(HEAD + text).run(None, "y", engine=engine)
+
+
+@pytest.mark.parametrize("inflow", ["(time - 3) / (time - 3)", "1 / abs(time - 3)"])
+@pytest.mark.parametrize(("trait", "equation"), [("nonnegative", "= 0.5"), ("queue", "")])
+def test_a_bad_inflow_fails_a_limited_stock_and_does_not_empty_it(inflow, trait, equation, engine):
+    text = (
+        f"flow i = {inflow}\nflow o {equation}\nstock s\n init 9\n inflow i\n outflow o\n {trait}"
+    )
+    with pytest.raises(sdcore.Error, match="reached the stock 's'"):
+        sdcore.parse(HEAD + text).run(None, "s", engine=engine)
+
+
+BELT = "flow y\nstock belt\n init 1\n inflow on\n outflow y\n conveyor transit "
+QUEUED = (
+    "flow arriving = x\nflow on\nstock waiting\n inflow arriving\n outflow on\n"
+    f" queue contents [2, 1, 3]\n{BELT}3, capacity 90, "
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "share"),
+    [
+        ("aux y = delay_conveyor(x, 5, 0.1, even, 3, 2)", 0.9**5),
+        ("aux y = delay_conveyor(x, 2.5 + 0 * time, 0.1, even, 3, 7)", (0.9**2 + 0.9**3) / 2),
+        (f"flow on = x\n{BELT}3.5 + 0 * time, ordered", 1),
+        (QUEUED + "whole", 1),
+        (QUEUED + "single", 1),
+    ],
+)
+def test_a_belt_can_start_at_rest(text, share):
+    head = "time = 0 to 12\ntable even = (0, 1), (1, 1)\naux x = 2 - s / 4\n"
+    model = sdcore.parse(f"{head}{text}\nstock s\n init 0\n rate y - s")
+    np.testing.assert_allclose(model.run(model.equilibrium())["s"], 2 * share / (1 + share / 4))
+
+
+def test_an_even_leak_leaves_a_loops_score_as_a_factor_would():
+    def scores(delay):
+        text = f"aux y = {delay}\ntable even = (0, 1), (1, 1)\nstock x\n init 1\n rate y - 0.1 * x"
+        found = sdcore.parse(f"time = 0 to 9 step 0.5\n{text}").dominance()["score"]
+        return np.sort(found.values[:, 5:], axis=0)
+
+    leaking = scores("delay_conveyor(x, 2, 0.2, even, 0, 2)")
+    np.testing.assert_allclose(leaking, scores("0.9 ^ 4 * pipeline(x, 2, 0)"))
+
+
+def test_a_belt_can_be_set_as_slow_as_it_began():
+    head = "time = 0 to 40\nparam k = 2\ntable even = (0, 1), (1, 1)\n"
+    simulation = sdcore.parse(head + "aux y = delay_conveyor(1, k, 0, even, 0, 8)").start()
+    y = simulation.advance(10).set({"k": 8}).advance().results()["y"]
+    np.testing.assert_allclose(y[11:], [2 / 8] * 8 + [1] * 22)
+
+
+GROWING = "time = 0 to end\naux end = if time < 2 then 4 else 30\naux x = 1 + time\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "aux y = window_total(x, 0, time)",
+        "aux y = delay_material(x, 9, 0)",
+        "aux y = delay_information(x, 1 + 8 * (time == 1), 0)",
+        "aux y = queue_measure(2, 0, 0, x, 0, 0, 0, even, even, 0, 0, 1)",
+        f"flow on = x\n{BELT}9 + time, ordered",
+        QUEUED + "single",
+    ],
+)
+def test_a_run_that_outgrows_its_room_fails(text):
+    with pytest.raises(sdcore.Error, match="run has outgrown"):
+        sdcore.parse(f"{GROWING}table even = (0, 1), (1, 1)\n{text}").run()
+
+
+def test_a_short_delay_has_room_however_long_the_run_gets():
+    y = sdcore.parse(GROWING + "aux y = delay_material(x, 2 + 0 * time, 0)").run()["y"]
+    np.testing.assert_array_equal(y, [0, 0, *range(1, 30)])
+
+
+def test_a_window_refuses_steps_of_different_lengths():
+    text = "time = 0 to 9 step h\naux h = 1 + (time > 2)\naux y = window_total(1, 0, 5)"
+    with pytest.raises(sdcore.Error, match="steps of one length"):
+        sdcore.parse(text).run()

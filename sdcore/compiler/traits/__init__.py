@@ -211,7 +211,8 @@ def _batches(
         return None
     ends = list(itertools.accumulate(network.batches(queue)))
     return formula(
-        "_batches(available, room, single, whole, level, inflow, outflow, earlier, ends, count)",
+        "_batches(available, room, single, whole, level, inflow, outflow, earlier, ends, count,"
+        " previous(0, 1))",
         available=supplies[name],
         room=room,
         single=tree.Number("single" in options),
