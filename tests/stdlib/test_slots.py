@@ -233,3 +233,31 @@ def test_a_window_refuses_steps_of_different_lengths():
     text = "time = 0 to 9 step h\naux h = 1 + (time > 2)\naux y = window_total(1, 0, 5)"
     with pytest.raises(sdcore.Error, match="steps of one length"):
         sdcore.parse(text).run()
+
+
+STRETCHED = {
+    "history": "aux y = history(time ^ 2, 1)",
+    "moving total": "aux y = moving_total(time, 1 + floor(time / 2))",
+    "rate of return": "aux y = rate_of_return(1, 1, -3, 0)",
+    "leaking conveyor": """
+flow arriving = 1 + time
+flow y
+flow lost = 0.1
+    leak
+stock belt
+    init 0
+    inflow arriving
+    outflow y, lost
+    conveyor transit 1 + floor(time / 2)""",
+}
+
+
+@pytest.mark.parametrize("name", STRETCHED)
+def test_nothing_else_is_wrong_after_the_first_stop_time(name):
+    text = "\naux ending = if time < 2 then 4 else 40\n" + STRETCHED[name]
+    with pytest.raises(sdcore.RunError, match="outgrown") as caught:
+        sdcore.parse("time = 0 to ending" + text).run(outputs="y")
+    found = caught.value.results.y.values[:-1]
+    expected = sdcore.parse("time = 0 to 40" + text).run(outputs="y").y.values
+    assert len(found) > 3
+    np.testing.assert_allclose(found, expected[: len(found)], 1e-12)
