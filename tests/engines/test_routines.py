@@ -74,6 +74,22 @@ aux last_b = sum(max(x[A, B, C], over=B), over=[A, C])
     assert (results["last_c"][1], results["last_b"][1]) == (9 * 223, 9 * 232)
 
 
+@pytest.mark.parametrize("params", [{}, {"floor": 0}])
+def test_the_greater_of_two_zeros_is_the_second_however_it_is_given(sharing, params):
+    results = sdcore.parse("""
+time = 0 to 1
+dim A = 1..3
+param floor = 0
+param floors[A] = [0, 1, 0]
+aux written = max(-time, 0)
+aux named = max(-time, floor)
+aux listed[A] = max(-time, floors)
+aux least = -min(time, -floor)
+""").run(params)
+    for name in ("written", "named", "listed", "least"):
+        assert not np.signbit(results[name][0]).any(), name
+
+
 def test_sharing_changes_no_bit(sharing, monkeypatch):
     def bits():
         return Runner(prepare(sectors(4).structure, None, None, {})).run().series.tobytes()

@@ -62,7 +62,7 @@ def _outline(equation: Equation, operands: Operands, program: Program, layout: L
             for axis, table in node.index.terms.items():
                 outline.append((places.get(axis, axis), table.tobytes()))
         elif type(node) is Const:
-            # Zeros stay in the code, where they decide the sign of a `min` or `max` that is zero.
+            # Zeros stay in the code, where they save a `min` or `max` its test for NaN.
             number = operands.setdefault(node, len(operands)) if node.value else -1
             outline.append((Const, number, node.value == 0 and repr(node.value)))
         elif type(node) is Reduce:

@@ -70,6 +70,9 @@ def _library_where(name: str, wanted: Value, *args: Value) -> Value:
 def extreme(function: Function, test: str, a: Any, b: Any) -> Value:
     """NaN wins. One instruction does that when the first operand is known not to be NaN."""
     if not isinstance(b, Value):
+        if b == 0:  # of two zeros the second wins, whether or not it is known when compiling
+            low, high = (a, b) if test == "<" else (b, a)
+            return function.select(function.binary("!>=", low, high), a, b)
         a, b = b, a
     keep = function.binary(test, a, b)
     if isinstance(a, Value) or a != a:
