@@ -1,13 +1,18 @@
 """Equations of one form share their code, and keep their own numbers."""
 
+import itertools
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import sdcore
+from sdcore import ir
 from sdcore.engines.native import routines
 from sdcore.engines.native.assemble import assemble
+from sdcore.ir import build
+from sdcore.ir.primitives import PRIMITIVES
 from sdcore.running import plans
 from sdcore.running.job import prepare
 from sdcore.running.runner import Runner
@@ -123,3 +128,27 @@ def test_quick_code_is_made_again_for_a_far_longer_run(monkeypatch):
     plan = prepare(sectors(2).structure, None, None, {}).plan()
     brief = plan.kernel("native", 1, 10)
     assert plan.kernel("native", 1, 100) is brief is not plan.kernel("native", 1, 100_000)
+
+
+@pytest.mark.parametrize("first", [1, -1, 2, 0.5, math.inf, math.nan])
+def test_no_routine_depends_on_the_numbers_of_its_first_equation(first):
+    """Every primitive, with numbers that could tempt the compiler into a shortcut."""
+    x = ir.Ref(ir.Variable("x"))
+    empty = prepare(sdcore.parse("aux y = time").structure, None, None, {}).plan().program
+
+    def text(number):
+        shapes = (
+            ir.Op(name, tuple(ir.Const(float(number)) if given else x for given in places))
+            for name, primitive in PRIMITIVES.items()
+            for places in itertools.product([False, True], repeat=primitive.arity)
+        )
+        equations = [
+            ir.Equation(ir.Variable("y"), "value", (), ir.ORIGIN, value)
+            for value in shapes
+            for _ in range(2)
+        ]
+        start = build.set_cell(x, ir.Step())
+        program = replace(empty, initial=(*empty.initial, start, *equations))
+        return assemble(program, 1, tuned=False, steps=1).text
+
+    assert text(first) == text(3.7) != text(0)
