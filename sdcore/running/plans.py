@@ -173,13 +173,14 @@ class Plan:
             if quick and rounds > OUTGROWN * quick.steps:
                 quick = None
                 del self._native[lanes, False]
-            tuned_cost = quick.layout.tuned_cost if quick else 0
+            # The longer the wait for tuning, the surer it must be to pay.
+            wait = program.nodes / QUICKLY_TUNED
+            tuned_cost = quick.layout.tuned_cost if quick and wait > 1 else 0
             self._work += max(1, program.step_cost - tuned_cost) * rounds
             self._calls += steps > 0
             # A trial sweep is usually followed by a large one, which should not compile again.
-            eager = runs > 1 and program.nodes < QUICKLY_TUNED
-            # The longer the wait for tuning, the surer it must be to pay.
-            patience = min(max(1, program.nodes / QUICKLY_TUNED) ** 2, BREAKING_EVEN)
+            eager = runs > 1 and wait < 1
+            patience = min(max(1, wait) ** 2, BREAKING_EVEN)
             if runs == 1 and self._calls <= FIRST_CALLS:
                 patience = max(patience, self._patience)
             choice = (lanes, eager or self._work > patience * TUNING_PAYS * program.nodes)

@@ -64,7 +64,7 @@ def new_memory(size=400_000_000):
     print(f"filling {size / 1e6:.0f} MB: {first:.2f} s after a pause, and then {again:.2f} s")
 
 
-def sweep(runs=20_000):
+def sweep(runs=4000):
     """With parts of the work left out, which gives other numbers."""
     work, apply = WORK["world3"], operations.apply
 
@@ -88,7 +88,7 @@ def sweep(runs=20_000):
                 stack.enter_context(patch)
             model, params = sdcore.load(work.path), {work.parameter: values}
             call = partial(model.ensemble, params, work.outputs, threads=1)
-            show(f"world3 sweep {label}, against SDEverywhere", best(call) / runs, peer)
+            show(f"world3 sweep {label}, against SDEverywhere", best(call, 30) / runs, peer)
 
 
 if __name__ == "__main__":
