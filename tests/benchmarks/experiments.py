@@ -5,11 +5,13 @@ import resource
 import sys
 import time
 from functools import partial
+from unittest import mock
 
 import numpy as np
 from peers import WORK, best, sdeverywhere_seconds_per_run, world3
 
 import sdcore
+from sdcore.experiments.fitting.trials import Trials
 
 OUTPUTS = WORK["world3"].outputs
 PARAMETERS = [
@@ -68,11 +70,16 @@ def calibration(model, ranges):
     )
     for search, (label, observed) in cases:
         fit = partial(sdcore.calibrate, model, ranges, observed, search=search, threads=1)
-        found, ours = fit(), best(fit, 20)
+        with mock.patch.object(
+            Trials, "slopes", autospec=True, side_effect=Trials.slopes
+        ) as slopes:
+            found = fit()
+        # Without exact slopes, each set of them takes a further run for each parameter.
+        runs, ours = found.evaluations + slopes.call_count * len(ranges), best(fit, 20)
         error = max(abs(found.params[name] / truth[name] - 1) for name in truth)
         print(
-            f"{search} fit, {label} data: {found.evaluations * peer / ours:.2f}x SDEverywhere "
-            f"(target: 2); {found.evaluations:,} runs in {ours * 1e3:.1f} ms, error {error:.0e}"
+            f"{search} fit, {label} data: {runs * peer / ours:.2f}x SDEverywhere "
+            f"(target: 2); {runs:,} runs in {ours * 1e3:.1f} ms, error {error:.0e}"
         )
 
 

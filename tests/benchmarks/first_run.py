@@ -56,7 +56,11 @@ def main(names=("",)):
     for name, path, inputs in cases():
         if not any(part in name for part in names):
             continue
-        seconds, _ = measured[name] = in_child(ours, path, inputs)
+        try:
+            seconds, _ = measured[name] = in_child(ours, path, inputs)
+        except sdcore.Error:
+            print(f"{name} does not load")
+            continue
         try:
             if peer := in_child(theirs, path, inputs, timeout=2 * seconds + 1):
                 ratios[name] = peer / seconds
