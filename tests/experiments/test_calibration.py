@@ -4,6 +4,7 @@ import pytest
 import xarray as xr
 
 import sdcore
+from sdcore.experiments.fitting import walking
 
 MODEL = """
 time = 0 to 20 step 0.5
@@ -117,6 +118,37 @@ def test_parameters_that_the_data_cannot_tell_apart(model, exact, noise):
     assert fit.unidentifiable == [("gain", "other_gain"), ("unused",)]
     assert fit.errors["gain"] == np.inf > fit.errors["decay"]
     assert "cannot tell apart: gain, other_gain" in repr(fit)
+
+
+@pytest.mark.parametrize("idle", [{}, {"unused": (0, 2e12)}])
+def test_a_fit_ends_at_a_bound_beside_a_huge_parameter(idle):
+    text = "param huge = 1e12\nparam unused = 1e12\nparam slope = 1\naux x = huge\n"
+    model = sdcore.parse(f"time = 0 to 20\n{text}aux y = slope * time")
+    observed = pd.DataFrame({"x": 1e12, "y": 3 * TIMES}, TIMES)
+    bounds = {"huge": (0, 2e12), "slope": (0, 2), **idle}
+    fit = sdcore.calibrate(model, bounds, observed, search="local", sigma={"x": 1e9, "y": 1})
+    assert fit.converged and fit.evaluations < 400
+    assert (fit.params["huge"], fit.params["slope"]) == pytest.approx((1e12, 2), rel=1e-9)
+
+
+def test_a_parameter_without_a_slope_takes_no_further_steps():
+    text = "param a = 1\nparam b = 1\nparam c = 1\nparam unused = 1"
+    model = sdcore.parse(f"time = 0 to 20\n{text}\naux y = a * time ^ b + c * time")
+    observed = pd.DataFrame({"y": TIMES**1.1 + TIMES + (-1) ** TIMES}, TIMES)
+    bounds = dict.fromkeys("abc", (0.5, 2))
+    alone, beside = (
+        sdcore.calibrate(model, bounds | idle, observed, search="local")
+        for idle in ({}, {"unused": (0, 2)})
+    )
+    assert beside.params == pytest.approx(alone.params | {"unused": 1})
+    assert beside.evaluations - alone.evaluations == 2 * len(walking.STRIDES)
+
+
+def test_a_parameter_is_fitted_once_another_gives_it_a_slope():
+    model = sdcore.parse("time = 0 to 20\nparam a = 0\nparam b = 1\naux y = a * exp(-time / b)")
+    observed = pd.DataFrame({"y": 5 * np.exp(-TIMES / 4)}, TIMES)
+    fit = sdcore.calibrate(model, {"a": (-9, 9), "b": (0.5, 9)}, observed, search="local")
+    assert fit.params == pytest.approx({"a": 5, "b": 4})
 
 
 def test_the_default_search_leaves_a_local_minimum():

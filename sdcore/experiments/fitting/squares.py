@@ -126,77 +126,85 @@ def _descend(
     free: Mask,
     rival: Descent | None = None,
 ) -> Descent | None:
-    """None if the start fails. Each value's Jacobian is run with it."""
-    latest: dict[bytes, tuple[Floats, Floats]] = {}
+    """Never worse than the start, or None if that fails. Each value's Jacobian is run with it."""
+    latest: dict[bytes, Descent] = {}
 
-    def whole(part: Floats) -> Floats:
-        x = start.copy()
-        x[free] = part
-        return x
-
-    def evaluate(part: Floats) -> tuple[Floats, Floats]:
-        if (key := part.tobytes()) not in latest:
-            values, slopes = trials.slopes_across_steps(x := whole(part))
-            residuals = (values - data.values) / errors
+    def evaluate(x: Floats) -> Descent:
+        if (key := x.tobytes()) not in latest:
+            values, slopes = trials.slopes_across_steps(x)
+            here = Descent(x, (values - data.values) / errors, slopes / errors[:, None], True)
             near = rival and (abs(x - rival.x) < SAME_VALLEY * trials.size(x)).all()
-            if rival and near and rival.converged and residuals @ residuals >= rival.cost:
+            if rival and near and rival.converged and here.cost >= rival.cost:
                 raise Rejoined
-            latest[key] = residuals, slopes / errors[:, None]
+            latest[key] = here
             if len(latest) > 2:  # a descent may end on the step before its last try
                 del latest[next(iter(latest))]
         return latest[key]
 
     # SciPy moves a start off the bounds; moving it further here makes sure that one is tried.
-    margin = 1e-6 * trials.size(start)
-    part = np.clip(start, trials.low + margin, trials.high - margin)[free]
+    margin = 1e-6 * trials.size(start) * free
     with np.errstate(all="ignore"):
-        if not np.isfinite(np.square(evaluate(part)[0]).sum()):
+        first = evaluate(start)
+        best = evaluate(np.clip(start, trials.low + margin, trials.high - margin))
+        if not np.isfinite(best.cost):
             return None
-        bounds, limit = (trials.low[free], trials.high[free]), limit or 200 * len(start)
-        if not evaluate(part)[1][:, free].any():
-            return Descent(start, *evaluate(part), converged=True)
-        part, converged = _full_steps(evaluate, part, free, bounds, min(limit, FULL_STEPS))
-        if not converged:
-            found = least_squares(
-                lambda part: evaluate(part)[0],
-                part,
-                lambda part: evaluate(part)[1][:, free],
-                bounds,
-                x_scale="jac",
-                ftol=TOLERANCE,
-                xtol=TOLERANCE,
-                gtol=TOLERANCE**1.5,
-                max_nfev=limit,
-            )
-            part, converged = found.x, found.status > 0
-        return Descent(whole(part), *evaluate(part), converged)
+        # With a parameter that has no slope, SciPy's steps would never shorten to fit the valley.
+        moving = np.zeros_like(free)
+        while (roused := free & ~moving & best.jac.any(0)).any():
+            moving |= roused
+            best = _least(trials, evaluate, best, moving, limit or 200 * len(start))
+        return first._replace(converged=best.converged) if first.cost <= best.cost else best
+
+
+def _least(
+    trials: Trials, evaluate: Callable[[Floats], Descent], start: Descent, moving: Mask, limit: int
+) -> Descent:
+    def at(part: Floats) -> Descent:
+        x = start.x.copy()
+        x[moving] = part
+        return evaluate(x)
+
+    bounds = np.array([trials.low, trials.high])[:, moving]
+    best = _full_steps(at, start, moving, bounds, min(limit, FULL_STEPS))
+    if best.converged:
+        return best
+    # SciPy stops once a step is small beside the largest parameter. Powers of two scale exactly.
+    units = 2.0 ** np.frexp(trials.size(best.x)[moving])[1]
+    found = least_squares(
+        lambda part: at(part * units).fun,
+        best.x[moving] / units,
+        lambda part: at(part * units).jac[:, moving] * units,
+        bounds / units,
+        x_scale="jac",
+        ftol=TOLERANCE,
+        xtol=TOLERANCE,
+        gtol=TOLERANCE**1.5,
+        max_nfev=limit,
+    )
+    return at(found.x * units)._replace(converged=found.status > 0)
 
 
 def _full_steps(
-    evaluate: Callable[[Floats], tuple[Floats, Floats]],
-    x: Floats,
-    free: Mask,
-    bounds: tuple[Floats, Floats],
-    steps: int,
-) -> tuple[Floats, bool]:
-    """Gauss-Newton, for as long as it gains what it promises, and whether it came to the end.
+    at: Callable[[Floats], Descent], here: Descent, moving: Mask, bounds: Floats, steps: int
+) -> Descent:
+    """Gauss-Newton, for as long as it gains what it promises.
 
     Near a fit, that takes fewer runs than a trust region, and far less work between them.
     """
     for _ in range(steps):
-        residuals, slopes = evaluate(x)
-        lengths = np.linalg.norm(slopes := slopes[:, free], axis=0)
+        x, slopes, cost = here.x[moving], here.jac[:, moving], here.cost
+        lengths = np.linalg.norm(slopes, axis=0)
         if not (lengths.all() and np.isfinite(lengths).all()):
             break
-        step = np.linalg.lstsq(slopes / lengths, -residuals, uncertainty.SINGULAR)[0] / lengths
-        cost, promised = residuals @ residuals, np.square(slopes @ step).sum()
+        step = np.linalg.lstsq(slopes / lengths, -here.fun, uncertainty.SINGULAR)[0] / lengths
+        promised = np.square(slopes @ step).sum()
         if promised <= TOLERANCE * cost / 100 or (abs(step) <= TOLERANCE * abs(x)).all():
-            return x, True
+            return here._replace(converged=True)
         inside = ((bounds[0] < x + step) & (x + step < bounds[1])).all()
-        if not (inside and np.square(evaluate(x + step)[0]).sum() < cost - promised / 2):
+        if not (inside and (there := at(x + step)).cost < cost - promised / 2):
             break
-        x = x + step
-    return x, False
+        here = there
+    return here._replace(converged=False)
 
 
 def _reweighted(
