@@ -11,6 +11,7 @@ from sdcore.io import export
 from sdcore.running import results
 from sdcore.running.job import Options, prepare
 from sdcore.running.runner import execute
+from sdcore.running.slices import importing_meanwhile
 from sdcore.support import limits
 
 
@@ -36,8 +37,10 @@ def command(
     loaded = source.open()
     options["scenario"] = _scenarios.read(loaded, scenario, params)
     job = prepare(loaded.structure, params, outputs, cast(Options, options))
-    outcome = results.concluded(execute(job))
-    if target and target.suffix.lower() == ".nc":
+    netcdf = target and target.suffix.lower() == ".nc"
+    with importing_meanwhile("xarray" if netcdf or plot else None):
+        outcome = results.concluded(execute(job))
+    if target and netcdf:
         from sdcore.experiments.provenance import record
 
         export.write_netcdf(results.dataset(outcome).assign_attrs(record(loaded, job)), target)

@@ -11,7 +11,7 @@ from sdcore.running.job import Job, Names, Options, Params, prepare, whole_numbe
 from sdcore.running.opening import run_once
 from sdcore.running.plans import Structure
 from sdcore.running.runner import Outcome, Runner
-from sdcore.running.slices import SLICE_COST
+from sdcore.running.slices import SLICE_COST, importing_meanwhile
 from sdcore.running.values import names
 
 BRIEF_BYTES = 2**20  # of results. Each call copies them, and the model holds on to one set.
@@ -34,7 +34,8 @@ class Repeater(threading.local):
             return outcome
         runs = np.array([whole_number("run", run)])
         job = prepare(self.structure, params, outputs, options, runs)
-        outcome = run_once(job)
+        with importing_meanwhile("xarray"):
+            outcome = run_once(job)
         self.form, self.repeat = form, Repeat.of(outcome, params) if again else None
         return outcome
 

@@ -1,15 +1,33 @@
 """Running a batch in slices short enough for Ctrl-C to be noticed, on one thread or several."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from importlib import import_module
 
 from sdcore.engines import Batch, Kernel
+from sdcore.support import collector
 
 SLICE_COST = 100_000_000  # operations between looks at signals: milliseconds, or at worst 0.1 s
 FEWEST_STEPS = 2  # in a slice, since each slice repeats one step
+PATIENCE = 0.1  # seconds between looks at signals, while other threads work
 
 Progress = Callable[[float], object]  # is told each share of the job that gets done
+
+_wanted: ContextVar[str | None] = ContextVar("wanted", default=None)
+
+
+@contextmanager
+def importing_meanwhile(library: str | None) -> Iterator[None]:
+    """A run that leaves a processor idle imports a library that its results are going to need."""
+    token = _wanted.set(None if library in sys.modules else library)
+    try:
+        yield
+    finally:
+        _wanted.reset(token)
 
 
 def _stride(cost: int) -> int:
@@ -52,14 +70,21 @@ def drive(
             errors.append(error)
             stop.set()
 
-    count = min(len(starts), threads or processors())
-    helpers = [threading.Thread(target=work, daemon=True) for _ in range(count - 1)]
+    allowed = threads or processors()
+    library = _wanted.get() if len(starts) < allowed else None
+    count = len(starts) if library else min(len(starts), allowed) - 1
+    helpers = [threading.Thread(target=work, daemon=True) for _ in range(count)]
     try:
         for helper in helpers:
             helper.start()
-        work()
+        if library:
+            with collector.paused():
+                import_module(library)
+        else:
+            work()
         for helper in helpers:
-            helper.join()
+            while helper.is_alive():  # on Windows, Ctrl-C cannot end a wait
+                helper.join(PATIENCE)
     finally:
         stop.set()
     if errors:

@@ -1,6 +1,9 @@
 import _thread
 import pickle
 import signal
+import subprocess
+import sys
+import textwrap
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -229,6 +232,35 @@ def test_an_interrupt_stops_a_run_that_would_take_hours(engine, request):
     with pytest.raises(KeyboardInterrupt):
         timer.start()
         model.ensemble(runs=4000, threads=2, engine=engine)
+
+
+FIRST_RUN = """
+import _thread, signal, sys, threading, sdcore
+from sdcore.running import slices
+signal.signal(signal.SIGINT, signal.default_int_handler)
+slices.processors = lambda: 2
+model = sdcore.parse("time = 0 to {0} save {0}\\naux y = integral(1 + 0 * sin(time))")
+"""
+
+
+def test_a_long_first_run_imports_xarray_meanwhile_and_can_be_interrupted():
+    script = FIRST_RUN.format(1e9) + textwrap.dedent("""
+        def interrupt():
+            while not hasattr(sys.modules.get("xarray"), "__all__"):
+                threading.Event().wait(0.01)
+            _thread.interrupt_main()
+        threading.Thread(target=interrupt).start()
+        try:
+            model.run()
+        except KeyboardInterrupt:
+            print("stopped")
+    """)
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "stopped\n"
+
+
+def test_a_long_first_run_is_waited_for():
+    script = FIRST_RUN.format(5e7) + "print(float(model.run().y[-1]))"
+    assert float(subprocess.check_output([sys.executable, "-c", script])) == 5e7
 
 
 def test_models_can_be_shared_and_pickled():
