@@ -14,7 +14,7 @@ import numpy as np
 import sdcore
 from sdcore import ir
 from sdcore.errors import Error
-from sdcore.ir import Variable
+from sdcore.ir import Variable, graph
 from sdcore.ir.flat import Flat
 from sdcore.running import failure
 from sdcore.running.grid import Grid
@@ -30,6 +30,7 @@ from sdcore.support.arrays import Floats
 UNKNOWNS = 2000  # the solver's matrices are dense
 ITERATIONS = 300
 LONGEST_LEAP = 1e8  # steps; with longer ones a growing stock could outgrow its rate and seem still
+SHORTEST_LEAP = 1e-6
 CONSERVED = 1e-12  # a change in one step, as a share of the values' sizes, that is rounding
 NEUTRAL = 1e-8  # a slope so small that the model does not care where it rests in that direction
 DUST = 1e-9  # of what a stock began with
@@ -198,12 +199,14 @@ def _solve(change: Change, x: Floats, stable: bool) -> tuple[Floats, Floats]:
         if sums is None or (abs(now @ sums) > CONSERVED * scale @ abs(sums)).any():
             sums = _conserved(change, x, now, scale)
         kept = np.linalg.qr(sums * scale[:, None])[0]
-        slopes = _across(kept, slopes * scale / scale[:, None])
-        growth = np.linalg.eigvals(slopes).real.max() if stable else 0
+        slopes = slopes * scale / scale[:, None]
+        growth = _growth(slopes) if stable else 0
         leap = min(4 * leap, LONGEST_LEAP, 0.5 / growth if growth > 0 else np.inf)
-        while leap > 1e-6:
-            matrix = np.eye(len(x)) / leap - slopes + kept @ kept.T
-            move = _across(kept, np.linalg.lstsq(matrix, _across(kept, now / scale), 1e-15)[0])
+        matrix, wanted = kept @ kept.T - _across(kept, slopes), _across(kept, now / scale)
+        move, after = np.zeros(len(x)), now
+        while leap > SHORTEST_LEAP:
+            # The matrix may be singular to the last digit, where a plain solver loses its way.
+            move = _across(kept, np.linalg.lstsq(matrix + np.eye(len(x)) / leap, wanted, 1e-15)[0])
             after = change(x + move * scale)
             # The step is trusted if the linear model foresaw where it would lead.
             if np.linalg.norm(after / scale - move / leap) <= 0.5 * np.linalg.norm(now / scale):
@@ -211,6 +214,14 @@ def _solve(change: Change, x: Floats, stable: bool) -> tuple[Floats, Floats]:
             leap /= 4
         x, now = x + move * scale, after
     return x, unrest
+
+
+def _growth(slopes: Floats) -> float:
+    """The greatest real part of an eigenvalue. Each group that feeds back on itself has its own."""
+    groups = graph.components({at: np.flatnonzero(row).tolist() for at, row in enumerate(slopes)})
+    blocks = (slopes[np.ix_(group, group)] for group in groups if len(group) > 1)
+    alone = [slopes[at, at] for at, *others in groups if not others]
+    return float(max(alone + [np.linalg.eigvals(block).real.max() for block in blocks]))
 
 
 def _conserved(change: Change, x: Floats, now: Floats, scale: Floats) -> Floats:

@@ -99,3 +99,8 @@ def test_a_pipeline_of_ones_own_may_be_spelled_either_way(late):
             rate (4 - behind(tank)) / 10
     """)
     np.testing.assert_allclose(model.run(model.equilibrium()).tank, 4, rtol=1e-6)
+
+
+def test_growth_too_fast_for_any_leap_still_leads_to_rest():
+    model = sdcore.parse("time = 0 to 10\nstock x\n    init 1e-3\n    rate 1e7 * x * (1 - x)")
+    assert model.equilibrium()["x"] in (pytest.approx(0), pytest.approx(1))

@@ -54,6 +54,7 @@ class NativeMachine:
         self.frame, self.rings, size = layout.framed(program.rings, batch.rings)
         self.work = aligned((size,))
         self.work.fill(np.nan)
+        self.views: dict[Variable, Floats] = {}
         self.arrays: dict[Slot, Any] = {
             Slot.WORK: self.work,
             Slot.NUMBERS: kernel.numbers,
@@ -85,10 +86,12 @@ class NativeMachine:
         self.kernel.code.call(self.address)
 
     def _cells(self, variable: Variable) -> Floats:
-        layout = self.kernel.layout
-        start, width = layout.offsets.get(variable, 0), layout.width(variable)
-        cells = self.rings.get(variable, slice(start, start + variable.size * width))
-        return self.work[cells].reshape(-1, width)
+        if (view := self.views.get(variable)) is None:
+            layout = self.kernel.layout
+            start, width = layout.offsets.get(variable, 0), layout.width(variable)
+            cells = self.rings.get(variable, slice(start, start + variable.size * width))
+            view = self.views[variable] = self.work[cells].reshape(-1, width)
+        return view
 
     def read(self, variable: Variable) -> Floats:
         return self._cells(variable).copy()
