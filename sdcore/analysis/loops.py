@@ -5,7 +5,7 @@ from __future__ import annotations
 import heapq
 import itertools
 import math
-from collections import ChainMap, deque
+from collections import ChainMap, defaultdict, deque
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Unpack
@@ -187,17 +187,22 @@ class Gains:
         free = {variable: np.ones((variable.size, 1), bool) for variable in responses}
         for target in (t for t in self.overridden if t.variable in free):
             free[target.variable][list(target.offsets)] = False
-        spread = True
+        readers = defaultdict(set)
+        for equation in equations:
+            for node in equation.reads:
+                readers[node.variable].add(equation)
+        stale = set(equations)
         rounds = len(equations) + effort / max(1, sum(own.size for own in responses.values()))
-        while spread and rounds > 0:
-            spread, rounds = False, rounds - 1
-            for equation in equations:
+        while stale and rounds > 0:
+            rounds -= 1
+            for equation in filter(stale.__contains__, equations):
+                stale.remove(equation)
                 cells = equation.elements()
                 before = responses[equation.variable][cells]
                 response = self._response(equation, changes)
                 if (new := (before == 0) & (response != 0) & free[equation.variable][cells]).any():
                     responses[equation.variable][cells] = np.where(new, response, before)
-                    spread = True
+                    stale |= readers[equation.variable]
         size = np.abs(responses[effect]).max(axis=0)
         return responses[effect] / np.where(size > 0, size, 1)
 

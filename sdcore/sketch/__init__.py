@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import pairwise
-from typing import Literal
+from typing import Any, Literal
 
 from sdcore.syntax.tree import Bounds
 
@@ -69,9 +69,10 @@ class Box:
     centre: Point
     half: Point
 
-    def holds(self, point: Point, margin: float = 0) -> bool:
-        offset, half = point - self.centre, self.half
-        return abs(offset.real) <= half.real + margin and abs(offset.imag) <= half.imag + margin
+    def holds(self, points: Any, margin: float = 0) -> Any:
+        """For one point, or for each in an array."""
+        offset, half = points - self.centre, self.half
+        return (abs(offset.real) <= half.real + margin) & (abs(offset.imag) <= half.imag + margin)
 
 
 @dataclass(frozen=True, eq=False)

@@ -80,9 +80,8 @@ def lay_out(
     links += [(stock, flow) for stock, flow in formulas.items() if stock in network.drivers(stock)]
     chains = _chains(shapes, flows)
     edges = [*links, *((_valve(flow), end) for flow in flows for end in _ends(flow))]
-    seeds = range(1 if quick else max(1, min(TRIALS, TRIAL_SHAPES // len(shapes))))
-    trials = (_arrange(shapes, chains, edges, seed) for seed in seeds)
-    placed = min(trials, key=lambda trial: _tangle(trial, edges))
+    count = 1 if quick else max(1, min(TRIALS, TRIAL_SHAPES // len(shapes)))
+    placed = min(_arrangements(shapes, chains, edges, count), key=lambda one: _tangle(one, edges))
     pipes = [route(placed[_valve(f)].centre, *(placed[end] for end in _ends(f))) for f in flows]
     straight = [Link(placed[tail], placed[head]) for tail, head in links]
     arrows = straight if quick else _bow(links, placed, pipes)
@@ -106,9 +105,9 @@ def _ends(flow: Flow) -> tuple[Node, Node]:
 
 
 def extent(boxes: Iterable[Box]) -> Box:
-    corners = np.array([box.centre + sign * box.half for box in boxes for sign in (1, -1)])
-    low = complex(corners.real.min(), corners.imag.min())
-    high = complex(corners.real.max(), corners.imag.max())
+    corners = [box.centre + sign * box.half for box in boxes for sign in (1, -1)]
+    xs, ys = [point.real for point in corners], [point.imag for point in corners]
+    low, high = complex(min(xs), min(ys)), complex(max(xs), max(ys))
     return Box((low + high) / 2, (high - low) / 2)
 
 
@@ -175,33 +174,46 @@ def _tangle(placed: Mapping[Node, Shape], edges: Edges) -> float:
     return (straddles & straddles.T).sum() + abs(heads - tails).sum() / LINK_LENGTH / 2
 
 
-def _arrange(
-    shapes: Mapping[Node, Shape], chains: Sequence[Mapping[Node, Point]], edges: Edges, seed: int
-) -> dict[Node, Shape]:
+def _arrangements(
+    shapes: Mapping[Node, Shape], chains: Sequence[Mapping[Node, Point]], edges: Edges, count: int
+) -> list[dict[Node, Shape]]:
     degrees = Counter(node for edge in edges for node in edge)
     springs = [
         (tail, head, LEAF_LENGTH if 1 in (degrees[tail], degrees[head]) else LINK_LENGTH)
         for tail, head in edges
     ]
-    rough = placing.spread(shapes, springs, seed)
-    # Turn the cloud of points so that it is wider than tall, as pages are.
-    points = np.array(list(rough.values()))
-    turn = np.exp(-0.5j * np.angle(((points - points.mean()) ** 2).sum()))
-    rough = {node: point * turn for node, point in rough.items()}
-    page = Page()
-    placed: dict[Node, Shape] = {}
-    for chain in sorted(chains, key=len, reverse=True):
-        shift = sum(rough[node] - place for node, place in chain.items()) / len(chain)
-        block = {node: replace(shapes[node], centre=at + shift) for node, at in chain.items()}
-        move = page.claim(extent(box for shape in block.values() for box in shape.boxes))
-        placed |= {node: replace(s, centre=s.centre + move) for node, s in block.items()}
-    starts = rough | {node: shape.centre for node, shape in placed.items()}
-    places = placing.settle(starts, springs, placed)
-    for node, shape in shapes.items():
-        if node not in placed:
-            move = page.claim(Box(places[node], extent(shape.boxes).half))
-            placed[node] = replace(shape, centre=places[node] + move)
-    return placed
+    trials = [_Trial(shapes, chains, rough) for rough in placing.spread(shapes, springs, count)]
+    settled = placing.settle([trial.places for trial in trials], springs, trials[0].placed)
+    return [trial.finish(places) for trial, places in zip(trials, settled, strict=True)]
+
+
+class _Trial:
+    """An arrangement in which the chains have their places, and the rest only rough ones."""
+
+    def __init__(
+        self,
+        shapes: Mapping[Node, Shape],
+        chains: Sequence[Mapping[Node, Point]],
+        rough: Mapping[Node, Point],
+    ) -> None:
+        # Turn the cloud of points so that it is wider than tall, as pages are.
+        points = np.array(list(rough.values()))
+        turn = np.exp(-0.5j * np.angle(((points - points.mean()) ** 2).sum()))
+        self.places = {node: point * turn for node, point in rough.items()}
+        self.shapes, self.page, self.placed = shapes, Page(), dict[Node, Shape]()
+        for chain in sorted(chains, key=len, reverse=True):
+            shift = sum(self.places[node] - place for node, place in chain.items()) / len(chain)
+            block = {node: replace(shapes[node], centre=at + shift) for node, at in chain.items()}
+            move = self.page.claim(extent(box for shape in block.values() for box in shape.boxes))
+            self.placed |= {node: replace(s, centre=s.centre + move) for node, s in block.items()}
+        self.places |= {node: shape.centre for node, shape in self.placed.items()}
+
+    def finish(self, places: Mapping[Node, Point]) -> dict[Node, Shape]:
+        for node, shape in self.shapes.items():
+            if node not in self.placed:
+                move = self.page.claim(Box(places[node], extent(shape.boxes).half))
+                self.placed[node] = replace(shape, centre=places[node] + move)
+        return self.placed
 
 
 def route(tap: Point, source: Shape, sink: Shape) -> Pipe:

@@ -1,6 +1,6 @@
 """Finding places for the nodes of a graph: in rows, or as if springs joined them."""
 
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from graphlib import TopologicalSorter
 from typing import TypeVar
 
@@ -9,6 +9,7 @@ import numpy as np
 from sdcore.sketch import Point
 
 N = TypeVar("N", bound=Hashable)
+Springs = Sequence[tuple[N, N, float]]  # two nodes and a length
 GAP = 32 + 50j  # between columns, and between rows
 UNLINKED = 150  # the least distance to aim for between nodes that no path joins
 ROUNDS = 100
@@ -45,35 +46,36 @@ def in_rows(sizes: Mapping[N, Point], edges: Collection[tuple[N, N]]) -> dict[N,
     return {node: complex(middles[columns[node]], height * at.imag) for node, at in cells.items()}
 
 
-def spread(nodes: Collection[N], springs: list[tuple[N, N, float]], seed: int) -> dict[N, Point]:
-    """Places at which each spring has about its length, from a random start."""
-    generator = np.random.default_rng(seed)
-    return settle({node: complex(*generator.normal(0, 100, 2)) for node in nodes}, springs, ())
+def spread(nodes: Collection[N], springs: Springs[N], count: int) -> list[dict[N, Point]]:
+    """Places at which each spring has about its length, from each of several random starts."""
+    draws = (np.random.default_rng(seed).normal(0, 100, 2 * len(nodes)) for seed in range(count))
+    return settle([dict(zip(nodes, own.view(complex), strict=True)) for own in draws], springs, ())
 
 
 def settle(
-    starts: Mapping[N, Point], springs: list[tuple[N, N, float]], pinned: Collection[N]
-) -> dict[N, Point]:
+    trials: Sequence[Mapping[N, Point]], springs: Springs[N], pinned: Collection[N]
+) -> list[dict[N, Point]]:
     """Move all but the `pinned` until each pair is about as far apart as the path between them.
 
-    The method is stress majorization.
+    The method is stress majorization, on all the trials at once.
     """
-    numbers = {node: number for number, node in enumerate(starts)}
-    wanted = np.full((len(starts), len(starts)), np.inf)
+    numbers = {node: number for number, node in enumerate(trials[0])}
+    wanted = np.full((len(numbers), len(numbers)), np.inf)
     for tail, head, length in springs:
         wanted[numbers[tail], numbers[head]] = wanted[numbers[head], numbers[tail]] = length
-    for via in range(len(starts)):  # shortest paths, by Floyd and Warshall
+    for via in range(len(numbers)):  # shortest paths, by Floyd and Warshall
         np.minimum(wanted, wanted[:, via, None] + wanted[via], out=wanted)
     linked = np.isfinite(wanted)
     wanted[~linked] = max(UNLINKED, wanted[linked].max(initial=0) / 2)
     weights = wanted**-2
     weights /= weights.sum(axis=1, keepdims=True)
-    points = np.array(list(starts.values()))
-    free = np.flatnonzero([node not in pinned for node in starts])
+    points = np.array([[trial[node] for node in numbers] for trial in trials], complex)
+    pairs = points.view(float).reshape(len(trials), -1, 2)
+    free = np.flatnonzero([node not in pinned for node in numbers])
     weights, pushes = weights[free], (weights * wanted)[free]
     for _ in range(ROUNDS):
-        gaps = abs(points[free, None] - points)
-        pulls = np.divide(pushes, gaps, out=np.zeros_like(gaps), where=gaps > 0)
-        pairs = points.view(float).reshape(-1, 2)
-        pairs[free] = (weights - pulls) @ pairs + pulls.sum(axis=1, keepdims=True) * pairs[free]
-    return dict(zip(starts, points.tolist(), strict=True))
+        gaps = abs(points[:, free, None] - points[:, None])
+        gaps[gaps == 0] = np.inf
+        pulls = pushes / gaps
+        pairs[:, free] = (weights - pulls) @ pairs + pulls.sum(2, keepdims=True) * pairs[:, free]
+    return [dict(zip(numbers, own, strict=True)) for own in points.tolist()]

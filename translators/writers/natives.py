@@ -9,7 +9,7 @@ from typing import NamedTuple
 from sdcore import ir
 from sdcore.ir.flat import Expansion
 from sdcore.syntax import tree
-from sdcore.syntax.library import in_library, standard_library
+from sdcore.syntax.library import in_library, library_component, library_index
 from sdcore.syntax.parser import parse_expression
 from sdcore.syntax.tree import key
 from sdcore.translators.functions import Foreign
@@ -32,11 +32,6 @@ class Native(NamedTuple):
     stateful: bool
 
 
-@cache
-def _library() -> Mapping[str, tree.Component]:
-    return {key(component.name): component for component in standard_library()}
-
-
 def is_standard(call: Expansion) -> bool:
     """Whether it calls the standard library, and no component of the model's own."""
     return in_library(call.component.span)
@@ -45,8 +40,9 @@ def is_standard(call: Expansion) -> bool:
 @cache
 def ingredients(name: str) -> frozenset[str]:
     """The kinds of variable and the builtins that a function comes down to."""
-    if not (component := _library().get(name)):
+    if name not in library_index():
         return frozenset([name])
+    component = library_component(name)
     nodes = (node for expr in tree.expressions(component) for node in tree.walk(expr))
     called = {key(node.function.name) for node in nodes if isinstance(node, tree.Call)} - {name}
     kinds = [item.kind for item in component.body if isinstance(item, tree.Variable)]

@@ -126,10 +126,10 @@ def _pipe(parent: Element, pipe: Pipe) -> None:
 def _visible(link: Link) -> list[Point]:
     """The part of a link that lies between the shapes at its ends."""
     points = arc(link.source.centre, link.via, link.target.centre, ARC_POINTS)
+    line = np.array(points)
 
-    def within(shape: Shape) -> list[int]:
-        boxes = shape.boxes
-        return [at for at, point in enumerate(points) if any(b.holds(point, 3) for b in boxes)]
+    def within(shape: Shape) -> NDArray[np.intp]:
+        return np.any([box.holds(line, 3) for box in shape.boxes], axis=0).nonzero()[0]
 
     points = points[within(link.source)[-1] : within(link.target)[0]]
     return points if len(points) > 2 else []
