@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 ENGINES = ("native", "numpy")
 LIGHT_SCALARS, LIGHT_ELEMENTS = 100, 4000
-TINY_COST, TINY_STATE, MANY_RUNS = 500, 16, 64
+TINY_COST, TINY_STATE, MANY_RUNS = 500, 16, 4096
 STORE_COST = 30  # in nodes, of a result that goes all the way to memory
 QUICKLY_TUNED = 12_000  # nodes, which take about half a second
 TUNING_PAYS = 15_000  # evaluations of each node, if much more work is likely to follow
@@ -168,7 +168,7 @@ class Plan:
         from sdcore.engines.native.kernel import NativeKernel
 
         with self._lock:
-            program, lanes = self.program, self._lanes(runs)
+            program, lanes = self.program, self._lanes(runs, steps)
             rounds, quick = steps * -(-runs // lanes), self._native.get((lanes, False))
             if quick and rounds > OUTGROWN * quick.steps:
                 quick = None
@@ -212,13 +212,15 @@ class Plan:
         """How often a step evaluates each node."""
         return self.program.step_cost / self.program.nodes
 
-    def _lanes(self, runs: int) -> int:
+    def _lanes(self, runs: int, steps: float) -> int:
         from sdcore.engines.native.jit import vector_lanes
 
         if runs <= (vector := vector_lanes()):
             return 1 if runs == 1 else vector
         # Several vectors at once hide each other's latency, as long as their values stay at hand.
-        if runs >= MANY_RUNS and self._tiny:
+        work = self._work + self.program.step_cost * steps * runs / (2 * vector)
+        worth_the_wait = work > BREAKING_EVEN * TUNING_PAYS * self.program.nodes
+        if runs >= (8 * vector if worth_the_wait else MANY_RUNS) and self._tiny:
             return 4 * vector
         mostly_saving = STORE_COST * self.program.row.size > self.program.step_cost
         return 2 * vector if self._light else 8 if mostly_saving else vector  # fills a cache line

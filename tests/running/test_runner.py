@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import sdcore
+from sdcore.engines.native.jit import vector_lanes
 from sdcore.engines.native.kernel import NativeMachine
 from sdcore.running import plans
 from sdcore.running.job import prepare, read_call
@@ -158,3 +159,13 @@ def test_repeated_runs_go_over_to_the_tuned_code_whenever_it_comes(monkeypatch, 
     for _ in range(10):
         model.run()
     assert used[-1].tuned and not used[0].tuned
+
+
+def test_the_widest_code_waits_for_many_runs_or_much_work_and_gives_the_same_bits():
+    model = sdcore.parse("time = 0 to 50\nparam k = 1\naux y = smooth(exp(-k * time), 3)")
+    values = np.linspace(0, 1, plans.MANY_RUNS)
+    few, many = (model.ensemble({"k": own}, "y").y for own in (values[:100], values))
+    assert_array_equal(few, many.isel(run=slice(100)))
+    plan, vector = prepare(model.structure, None, None, {}).plan(), vector_lanes()
+    asked = [(100, 50), (plans.MANY_RUNS, 50), (100, 50), (100, 1e9), (100, 50)]
+    assert [plan.kernel("native", *call).lanes // vector for call in asked] == [2, 4, 2, 4, 4]
