@@ -19,6 +19,7 @@ PARTS = [
     "slider",
     "publishing",
     "features",
+    "interfaces",
     "scaling",
     "editor",
     "filtering",
