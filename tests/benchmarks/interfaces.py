@@ -1,7 +1,7 @@
 """Each call that the last release has too, on the published models: `interfaces.py [CALL ...]`.
 
-It takes those whose run lasts under 20 ms. A first call has a newly loaded model and an empty cache,
-but no imports to wait for.
+It takes those whose run lasts under 20 ms. A first call has a newly loaded model and an empty
+cache, but no imports to wait for.
 """
 
 import json
