@@ -13,7 +13,7 @@ import numpy as np
 from peers import published
 from released import both, python
 
-LARGEST = 350_000  # bytes. The release takes minutes for some calls on larger models.
+LARGEST = 350_000  # bytes, which keeps this to about ten minutes
 CHOOSE = """
 import json, sdcore, sys, timeit
 model = sdcore.load(sys.argv[1])

@@ -99,7 +99,7 @@ def first_results(models=LARGE):
 
 
 def frida():
-    """The release takes minutes."""
+    """The release gives no result within 100 s."""
     path, files = case(*FRIDA.values())
     library = "-c", LIBRARY, path, json.dumps(files)
     (empty,), (warm,) = in_turn(library, library, released=[False])
