@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from importlib import import_module
 
 from sdcore.engines import Batch, Kernel
@@ -55,33 +56,34 @@ def drive(
     pending, stop = iter(starts), threading.Event()
     errors: list[BaseException] = []
 
-    def work() -> None:
+    def guarded(task: Callable[[], object]) -> None:
         try:
-            machine = kernel.machine(batch)
-            for start in pending:
-                chunk = range(start, min(start + starts.step, runs))
-                for first, end in spans(0, last, cost):
-                    if stop.is_set():
-                        return
-                    machine.run(chunk, first, end, first == 0)
-                    if progress:
-                        progress(len(chunk) / runs * ((end - first) / last if last else 1))
+            task()
         except BaseException as error:
             errors.append(error)
             stop.set()
 
+    def work() -> None:
+        machine = kernel.machine(batch)
+        for start in pending:
+            chunk = range(start, min(start + starts.step, runs))
+            for first, end in spans(0, last, cost):
+                if stop.is_set():
+                    return
+                machine.run(chunk, first, end, first == 0)
+                if progress:
+                    progress(len(chunk) / runs * ((end - first) / last if last else 1))
+
     allowed = threads or processors()
-    library = _wanted.get() if len(starts) < allowed else None
-    count = len(starts) if library else min(len(starts), allowed) - 1
-    helpers = [threading.Thread(target=work, daemon=True) for _ in range(count)]
+    tasks: list[Callable[[], object]] = [work] * (min(len(starts), allowed) - 1)
+    if len(starts) < allowed and (library := _wanted.get()):
+        # Not on this thread, where Ctrl-C would leave the library half imported for good.
+        tasks.append(collector.paused()(partial(import_module, library)))
+    helpers = [threading.Thread(target=guarded, args=[task], daemon=task is work) for task in tasks]
     try:
         for helper in helpers:
             helper.start()
-        if library:
-            with collector.paused():
-                import_module(library)
-        else:
-            work()
+        guarded(work)
         for helper in helpers:
             while helper.is_alive():  # on Windows, Ctrl-C cannot end a wait
                 helper.join(PATIENCE)

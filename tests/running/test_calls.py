@@ -243,19 +243,19 @@ model = sdcore.parse("time = 0 to {0} save {0}\\naux y = integral(1 + 0 * sin(ti
 """
 
 
-def test_a_long_first_run_imports_xarray_meanwhile_and_can_be_interrupted():
+def test_interrupting_a_first_run_leaves_no_library_half_imported():
     script = FIRST_RUN.format(1e9) + textwrap.dedent("""
         def interrupt():
-            while not hasattr(sys.modules.get("xarray"), "__all__"):
-                threading.Event().wait(0.01)
+            while "pandas" not in sys.modules:
+                threading.Event().wait(0.001)
             _thread.interrupt_main()
         threading.Thread(target=interrupt).start()
         try:
             model.run()
         except KeyboardInterrupt:
-            print("stopped")
+            print(hasattr(sys.modules.get("xarray"), "Dataset"))
     """)
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "stopped\n"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "True\n"
 
 
 def test_a_long_first_run_is_waited_for():
