@@ -131,6 +131,23 @@ def test_a_fit_ends_at_a_bound_beside_a_huge_parameter(idle):
     assert (fit.params["huge"], fit.params["slope"]) == pytest.approx((1e12, 2), rel=1e-9)
 
 
+@pytest.mark.parametrize("guess", [0, 1])
+@pytest.mark.parametrize("jump", [3, 200])
+def test_a_fit_finds_a_bound_at_which_the_model_jumps(guess, jump):
+    model = sdcore.parse(f"""
+        time = 0 to 20
+        param aid = {guess}
+        param a = 1
+        param b = 1
+        aux y = a * time + b * time ^ 2 + (if aid > 0 then {jump} + aid else 0)
+    """)
+    observed = pd.DataFrame({"y": 2 * TIMES + 1.1 * TIMES**2}, TIMES)
+    bounds = {"aid": (0, 5), "a": (0, 4), "b": (0, 4)}
+    fit = sdcore.calibrate(model, bounds, observed, search="local")
+    assert fit.converged and fit.evaluations < 1000
+    assert fit.params == pytest.approx({"aid": 0, "a": 2, "b": 1.1})
+
+
 def test_a_parameter_without_a_slope_takes_no_further_steps():
     text = "param a = 1\nparam b = 1\nparam c = 1\nparam unused = 1"
     model = sdcore.parse(f"time = 0 to 20\n{text}\naux y = a * time ^ b + c * time")

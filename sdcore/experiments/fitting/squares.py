@@ -153,7 +153,14 @@ def _descend(
         while (roused := free & ~moving & best.jac.any(0)).any():
             moving |= roused
             best = _least(trials, evaluate, best, moving, limit or 200 * len(start))
-        return first._replace(converged=best.converged) if first.cost <= best.cost else best
+        best = first._replace(converged=best.converged) if first.cost <= best.cost else best
+    # SciPy only comes near a bound. On it the model may jump, and the others fit differently.
+    bound = np.where(best.x - trials.low < trials.high - best.x, trials.low, trials.high)
+    if (held := abs(best.x - bound) < margin).any():
+        edge = _descend(trials, data, errors, np.where(held, bound, best.x), limit, free & ~held)
+        if edge and edge.cost < best.cost * (1 - TOLERANCE):
+            return edge
+    return best
 
 
 def _least(
