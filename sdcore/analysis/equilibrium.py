@@ -203,8 +203,8 @@ def _solve(change: Change, x: Floats, stable: bool) -> tuple[Floats, Floats]:
         growth = _growth(slopes) if stable else 0
         leap = min(4 * leap, LONGEST_LEAP, 0.5 / growth if growth > 0 else np.inf)
         matrix, wanted = kept @ kept.T - _across(kept, slopes), _across(kept, now / scale)
-        move, after = np.zeros(len(x)), now
-        while leap > SHORTEST_LEAP:
+        shortest = min(SHORTEST_LEAP, leap / 2)  # steep growth, as of a root at zero, gets one try
+        while leap > shortest:
             # The matrix may be singular to the last digit, where a plain solver loses its way.
             move = _across(kept, np.linalg.lstsq(matrix + np.eye(len(x)) / leap, wanted, 1e-15)[0])
             after = change(x + move * scale)

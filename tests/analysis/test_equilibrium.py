@@ -101,6 +101,11 @@ def test_a_pipeline_of_ones_own_may_be_spelled_either_way(late):
     np.testing.assert_allclose(model.run(model.equilibrium()).tank, 4, rtol=1e-6)
 
 
-def test_growth_too_fast_for_any_leap_still_leads_to_rest():
+def test_steep_growth_leads_to_the_stable_rest():
     model = sdcore.parse("time = 0 to 10\nstock x\n    init 1e-3\n    rate 1e7 * x * (1 - x)")
-    assert model.equilibrium()["x"] in (pytest.approx(0), pytest.approx(1))
+    assert model.equilibrium()["x"] == pytest.approx(1)
+
+
+def test_a_stock_under_a_root_leaves_zero():
+    model = sdcore.parse("time = 0 to 10\nstock x\n    init 0\n    rate 4 + 3 * sqrt(x) - x")
+    assert model.equilibrium()["x"] == pytest.approx(16)
