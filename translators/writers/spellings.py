@@ -122,6 +122,13 @@ XMILE = [
         for init in ("", ", init")
     ),
     Spelling("delay_fixed", "DELAY(input, INIT(max(delay_time, dt)), init)"),
+    Spelling("delay_information", "DELAY(input, delay_time, init)", _fixed_stages),
+    Spelling(
+        "delay_material",
+        f"if DELAY(input, delay_time, init) == {NA} then missing"
+        " else DELAY(input, delay_time, init)",
+        _fixed_stages,
+    ),
     Spelling("impulse", "PULSE(volume, first, every)"),
     Spelling("normal", "NORMAL(mean, sd)"),
     Spelling("normal_cdf", "NORMALCDF(-99, x)"),
