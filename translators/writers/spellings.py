@@ -118,11 +118,10 @@ XMILE = [
     Spelling("smooth_n", "SMTHN(input, delay_time, order, init)", _stepwise_stages),
     *(
         Spelling(component, f"DELAY(input, delay_time{init})", _fixed_stages)
-        for component in ("pipeline", "delay_fixed")
+        for component in ("pipeline", "delay_fixed", "delay_information")
         for init in ("", ", init")
     ),
     Spelling("delay_fixed", "DELAY(input, INIT(max(delay_time, dt)), init)"),
-    Spelling("delay_information", "DELAY(input, delay_time, init)", _fixed_stages),
     Spelling(
         "delay_material",
         f"if DELAY(input, delay_time, init) == {NA} then missing"
