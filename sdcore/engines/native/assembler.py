@@ -11,6 +11,9 @@ FLOAT = {"+": "fadd", "-": "fsub", "*": "fmul", "/": "fdiv"}
 INTEGER = {"+": "add", "-": "sub", "*": "mul", "&": "and", "|": "or", "^": "xor"}
 INTEGER |= {">>": "lshr", "<<": "shl"}
 NEUTRAL = {"+": 0, "*": 1}
+# Without the first, LLVM splits 512-bit vectors in two on some processors. Scheduling for a
+# particular processor takes up to a third of a compile, and the code is no faster for it.
+ATTRIBUTES = '"min-legal-vector-width"="512" "tune-cpu"="generic" nounwind'
 COMPARISONS = {
     "<": ("olt", "slt"),
     "<=": ("ole", "sle"),
@@ -113,9 +116,8 @@ class Function:
         module.functions[name] = self
 
     def __str__(self) -> str:
-        # Without these attributes LLVM splits 512-bit vectors in two on some processors.
-        head = f'define {self.linkage} {self.signature} nounwind "min-legal-vector-width"="512"'
-        return "\n".join([head + " {", "entry:", *self.entry, *self.lines, "}"])
+        head = f"define {self.linkage} {self.signature} {ATTRIBUTES} {{"
+        return "\n".join([head, "entry:", *self.entry, *self.lines, "}"])
 
     @property
     def signature(self) -> str:

@@ -1,7 +1,7 @@
 """The loops that are open at a point of the code, and the cells that an index means there."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from sdcore import ir
 from sdcore.engines.native.assembler import Function, Value
@@ -10,6 +10,14 @@ from sdcore.engines.native.spreading import Spread, stride
 from sdcore.ir import Axis, Index
 
 Offset = Value | int
+
+
+class Move(NamedTuple):
+    """An offset that is a multiple of a loop's position, or else is `listed` in the pool."""
+
+    position: Value
+    step: int = 0
+    listed: int | None = None
 
 
 class Loops:
@@ -31,6 +39,7 @@ class Loops:
         self.rounds: dict[Axis, tuple[Value, int]] = {}  # the present one, and how many there are
         self.joined: Sequence[Axis] = ()  # the axes that lie across the lanes
         self.new: Value | None = None  # the lanes that the round before has not done
+        self.pointers: dict[tuple[str, Value, tuple[Move, ...]], Value] = {}  # by their block
 
     @property
     def spread(self) -> Axis | None:
@@ -72,7 +81,8 @@ class Loops:
                 del self.positions[each]
             return total
 
-        if not across and axis not in self.limits and (size == 1 or cost <= self.unrolled):
+        written = cost * code.module.lanes if self.spread else cost  # lanes may each need a load
+        if not across and axis not in self.limits and (size == 1 or written <= self.unrolled):
             for position in range(size):
                 total = at(position, total)
             return total
@@ -111,22 +121,45 @@ class Loops:
         return all(isinstance(self.positions[axis], int) for axis in index.terms)
 
     def offset(self, index: Index, scale: int = 1, shift: Offset = 0, lane: int = 0) -> Offset:
-        fixed, terms = index.base * scale, []
-        if isinstance(shift, Value):
-            terms.append(shift)
-        else:
-            fixed += shift
+        fixed, moves = self._parts(index, scale, lane)
+        return self._moved(moves) + shift + fixed if moves else shift + fixed
+
+    def _parts(self, index: Index, scale: int, lane: int) -> tuple[int, tuple[Move, ...]]:
+        """What is known of an offset when compiling, and how the open loops move it."""
+        fixed, moves = index.base * scale, []
         for axis, table in index.terms.items():
             position, ahead = self.positions[axis], lane if axis is self.spread else 0
             if isinstance(position, int):
                 fixed += int(table[position]) * scale
             elif (step := stride(index, axis)) is not None:
                 fixed += (int(table[0]) + ahead * step) * scale
-                terms.append(position * (step * scale))
+                moves.append(Move(position, step * scale))
             else:
-                start = self.pool.add(table * scale) + ahead
-                terms.append(self.code.load(self.integers(), position + start, "i64"))
-        return sum(terms[1:], terms[0]) + fixed if terms else fixed
+                moves.append(Move(position, listed=self.pool.add(table * scale) + ahead))
+        return fixed, tuple(moves)
+
+    def _moved(self, moves: Sequence[Move]) -> Value:
+        first, *others = (
+            position * step
+            if listed is None
+            else self.code.load(self.integers(), position + listed, "i64")
+            for position, step, listed in moves
+        )
+        return sum(others, first)
+
+    def cell(
+        self, pointer: Value, index: Index, width: int, start: int, lane: int = 0
+    ) -> tuple[Value, Offset]:
+        """A pointer and an offset. Cells that move alike share the pointer, which is less code."""
+        fixed, moves = self._parts(index, width, lane)
+        if not moves:
+            return pointer, start + fixed
+        if any(move.step < 0 for move in moves):  # that pointer could lie before the storage
+            return pointer, self._moved(moves) + (start + fixed)
+        identity = self.code.block, pointer, moves
+        if identity not in self.pointers:
+            self.pointers[identity] = self.code.offset(pointer, self._moved(moves))
+        return self.pointers[identity], start + fixed
 
     def element(self, index: Index, shift: Offset = 0) -> Value:
         """The offset in every lane."""
@@ -139,8 +172,8 @@ class Loops:
         """From storage in which each element has `width` runs side by side."""
         code, step = self.code, stride(index, self.spread) if self.spread else 0
         if step in (0, 1):
-            return code.load(pointer, self.offset(index, width, start), wide=width + step > 1)
-        return code.by_lane(True, lambda at: code.load(pointer, self.offset(index, 1, start, at)))
+            return code.load(*self.cell(pointer, index, width, start), wide=width + step > 1)
+        return code.by_lane(True, lambda at: code.load(*self.cell(pointer, index, 1, start, at)))
 
     def store(self, value: Any, pointer: Value, index: Index, width: int, start: int = 0) -> None:
         code = self.code
@@ -148,10 +181,10 @@ class Loops:
             value = code.select(self.new, value, self.load(pointer, index, width, start))
         value = code.coerce(value, wide=width > 1 or self.spread is not None)
         if self.spread is None or stride(index, self.spread) == 1:
-            code.store(value, pointer, self.offset(index, width, start))
+            code.store(value, *self.cell(pointer, index, width, start))
             return
         for lane in range(value.width):
-            code.store(value.lane(lane), pointer, self.offset(index, 1, start, lane))
+            code.store(value.lane(lane), *self.cell(pointer, index, 1, start, lane))
 
     def visit(self, axes: Iterable[Axis]) -> tuple[Offset, int]:
         """Which round this is among all those of the loops over these axes, and their number."""

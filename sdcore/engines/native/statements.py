@@ -140,8 +140,8 @@ class Body(Expressions):
         else:
             start, first = layout.offsets[variable], len(code.lines)
             loops.store(value, self.work, equation.index, width, start)
-            self.stores.lines.append((variable, code, slice(first, len(code.lines))))
             if loops.is_fixed(equation.index):
+                self.stores.lines.append((variable, code, slice(first, len(code.lines))))
                 self.held.setdefault(variable, {})[loops.offset(equation.index)] = value
                 self.slots.pop(variable, None)
             else:
