@@ -9,10 +9,14 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Any, Literal
 
-from sdcore.syntax.tree import Bounds
+import numpy as np
+from numpy.typing import NDArray
+
+from sdcore.syntax.tree import Bounds, record
 
 # Points are complex numbers, x + iy, which makes arcs and turns short to write.
 Point = complex
+Points = NDArray[np.complex128]
 Kind = Literal[
     "text", "circle", "stock", "valve", "cloud", "module", "note", "frame", "loop", "counterloop"
 ]
@@ -25,7 +29,7 @@ SWITCH = Bounds(0, 1, 1)
 _EMS = dict.fromkeys(" .,:;!'|()[]/-fijlrtI", 0.29) | dict.fromkeys("mwMW@%", 0.85)
 
 
-@dataclass(frozen=True)
+@record
 class Label:
     lines: tuple[str, ...]
     size: float = FONT_SIZE
@@ -48,23 +52,35 @@ class Label:
         """Wrapped to a box, and made a little smaller if it would spill over."""
         for scale in (1, 0.92, 0.85, 0.78):
             label = Label.wrapped(text, 2 * half.real, size * scale)
-            if label.half.real <= half.real and label.half.imag <= half.imag + 2:
+            if (own := label.half).real <= half.real and own.imag <= half.imag + 2:
                 break
         return label
 
     @property
     def half(self) -> Point:
         """Half the width and half the height."""
-        width = max(map(_ems, self.lines), default=0)
-        return complex(width, LINE_SPACING * len(self.lines)) * self.size / 2
+        return _extent(self.lines) * self.size / 2
+
+
+NO_LABEL = Label(())
+
+
+@lru_cache(maxsize=1 << 14)
+def _extent(lines: tuple[str, ...]) -> Point:
+    return complex(max(map(_ems, lines), default=0), LINE_SPACING * len(lines))
 
 
 @lru_cache(maxsize=1 << 14)
 def _ems(text: str) -> float:
-    return sum(_EMS.get(c, 1 if c >= "\u2e80" else 0.7 if c.isupper() else 0.56) for c in text)
+    return sum(map(_em, text))
 
 
-@dataclass(frozen=True)
+@lru_cache(maxsize=1 << 12)
+def _em(letter: str) -> float:
+    return _EMS.get(letter, 1 if letter >= "\u2e80" else 0.7 if letter.isupper() else 0.56)
+
+
+@record
 class Box:
     centre: Point
     half: Point
@@ -75,14 +91,14 @@ class Box:
         return (abs(offset.real) <= half.real + margin) & (abs(offset.imag) <= half.imag + margin)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Shape:
     """`name` is the variable that it stands for. A `shadow` is defined somewhere else."""
 
     kind: Kind
     centre: Point
     half: Point = 0j
-    label: Label = Label(())
+    label: Label = NO_LABEL
     offset: Point = 0j  # from the centre to the label's
     name: str = ""
     shadow: bool = False
@@ -95,14 +111,14 @@ class Shape:
         return [Box(self.centre, self.half), *label]
 
 
-@dataclass(frozen=True)
+@record
 class Pipe:
     """It runs from its first point to its last, where it has an arrowhead."""
 
     points: tuple[Point, ...]
 
 
-@dataclass(frozen=True)
+@record
 class Link:
     """An arc through `via`, or a straight arrow. `mark` is its polarity."""
 
@@ -112,6 +128,9 @@ class Link:
     mark: str = ""
     delayed: bool = False
     initial: bool = False  # it gives only a starting value
+
+    def between(self, source: Shape, target: Shape) -> Link:
+        return Link(source, target, self.via, self.mark, self.delayed, self.initial)
 
 
 @dataclass(frozen=True)
@@ -134,8 +153,7 @@ class View:
         """With other shapes, to which the links then lead."""
 
         def link(old: Link) -> Link:
-            source, target = (new.get(end, end) for end in (old.source, old.target))
-            return replace(old, source=source, target=target)
+            return old.between(new.get(old.source, old.source), new.get(old.target, old.target))
 
         glows = [
             replace(glow, parts=[link(p) if isinstance(p, Link) else p for p in glow.parts])
@@ -195,15 +213,15 @@ def runs_upright(points: Sequence[Point], centre: Point) -> bool:
     return abs(along.imag) > abs(along.real)
 
 
-def arc(start: Point, via: Point | None, end: Point, count: int) -> list[Point]:
+def arc(start: Point, via: Point | None, end: Point, count: int) -> Points:
     """Evenly spaced points on the circle through three points, or on the line through two."""
-    shares = [step / (count - 1) for step in range(count)]
+    shares = np.arange(count) / (count - 1)
     turn = 0 if via is None or via == start else cmath.phase((end - via) / (via - start))
     if not 0.01 < abs(turn) < 3:
-        return [start + (end - start) * share for share in shares]
+        return start + (end - start) * shares
     # The arc sweeps twice the angle by which the path turns at any point on it.
     centre = start + (end - start) / (1 - cmath.rect(1, 2 * turn))
-    return [centre + (start - centre) * cmath.rect(1, 2 * turn * share) for share in shares]
+    return centre + (start - centre) * np.exp(2j * turn * shares)
 
 
 def coordinate(text: str) -> float:

@@ -11,6 +11,8 @@ from sdcore.syntax.tree import key
 
 def prefixed(sketch: Sketch, prefix: str) -> Sketch:
     """For a model that is imported with an alias."""
+    if not prefix:
+        return sketch
 
     def view(old: View) -> View:
         new = {s: replace(s, name=s.name and prefix + s.name) for s in old.shapes}

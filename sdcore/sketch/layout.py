@@ -7,15 +7,31 @@ around them, are then arranged so that linked things lie close together.
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import pairwise
 from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sdcore import sketch
 from sdcore.ir import Variable, graph
-from sdcore.sketch import CLOUD, Box, Label, Link, Pipe, Point, Shape, View, placing, plumb, valve
+from sdcore.sketch import (
+    CLOUD,
+    Box,
+    Label,
+    Link,
+    Pipe,
+    Point,
+    Points,
+    Shape,
+    View,
+    placing,
+    plumb,
+    valve,
+)
 from sdcore.sketch.network import Flow
+from sdcore.support.arrays import Floats
 
 # A variable, the valve of a flow that has none, or the cloud at the end of a flow.
 Node = Variable | Flow | tuple[Flow, str]
@@ -30,8 +46,9 @@ CLEARANCE = 24 + 26j
 BOWS = (0.13, -0.13, 0.24, -0.24, 0.04, 0.38, -0.38)
 # Moves to try when a place is taken, nearest first.
 _STEPS = np.arange(20_000)
-RINGS = (9 * np.sqrt(_STEPS) * np.exp(2.39996j * _STEPS)).reshape(-1, 200)  # of a spiral
-RADII = abs(RINGS[:, [0, -1]]).tolist()
+SPIRAL = 9 * np.sqrt(_STEPS) * np.exp(2.39996j * _STEPS)
+RING = 2048  # moves that are tried at once
+LAST_RESORT = -200  # the move to make if none is free
 
 
 class Causality(Protocol):
@@ -81,7 +98,8 @@ def lay_out(
     chains = _chains(shapes, flows)
     edges = [*links, *((_valve(flow), end) for flow in flows for end in _ends(flow))]
     count = 1 if quick else max(1, min(TRIALS, TRIAL_SHAPES // len(shapes)))
-    placed = min(_arrangements(shapes, chains, edges, count), key=lambda one: _tangle(one, edges))
+    places = min(_arrangements(shapes, chains, edges, count), key=lambda one: _tangle(one, edges))
+    placed = {node: replace(shapes[node], centre=centre) for node, centre in places.items()}
     pipes = [route(placed[_valve(f)].centre, *(placed[end] for end in _ends(f))) for f in flows]
     straight = [Link(placed[tail], placed[head]) for tail, head in links]
     arrows = straight if quick else _bow(links, placed, pipes)
@@ -134,37 +152,59 @@ class Page:
     """Keeps track of the room that is taken."""
 
     def __init__(self) -> None:
-        self.centres = self.halves = np.empty(0, complex)
+        self.boxes = np.empty((0, 2), complex)  # a centre and a half in each row
 
     def take(self, boxes: Iterable[Box]) -> None:
         """Take places whether or not they are free."""
-        centres, halves = np.array([(b.centre, b.half) for b in boxes], complex).reshape(-1, 2).T
-        self.centres, self.halves = np.append(self.centres, centres), np.append(self.halves, halves)
+        if rows := [(box.centre, box.half) for box in boxes]:
+            self.boxes = np.concatenate([self.boxes, rows])
 
     def claim(self, box: Box) -> Point:
         """Take the free place nearest to a box, and say how far it had to move."""
-        reach, offsets = self.halves + box.half + CLEARANCE, self.centres - box.centre
+        offsets, reach = self.boxes[:, 0] - box.centre, self.boxes[:, 1] + box.half + CLEARANCE
         scale = max(1, box.half.imag / 30)
-        nearest, farthest = abs(offsets) - abs(reach), abs(offsets) + abs(reach)
-        sides = np.array([(offsets - reach), (offsets + reach)])
-        edges = np.concatenate([sides.real, sides.imag])[..., None]
-        for ring, (inner, outer) in zip(RINGS, RADII, strict=True):
-            # Only the boxes that touch this ring of the spiral can be in the way.
-            near = (nearest <= outer * scale) & (farthest >= inner * scale)
-            left, right, top, bottom = edges[:, near]
-            moves = ring * scale
-            x, y = moves.real.copy(), moves.imag.copy()
-            taken = ((left <= x) & (x <= right) & (top <= y) & (y <= bottom)).any(axis=0)
-            if not taken.all():
-                break
-        move = complex(moves[taken.argmin()])
+        low, high = (offsets - reach) / scale, (offsets + reach) / scale
+        move = complex(SPIRAL[_first_outside(low, high)]) * scale
         self.take([Box(box.centre + move, box.half)])
         return move
 
 
-def _tangle(placed: Mapping[Node, Shape], edges: Edges) -> float:
+class _Side:
+    """One coordinate of a ring's moves. A set of them is a row of bits, so 64 are tested as one."""
+
+    def __init__(self, values: Floats) -> None:
+        order = values.argsort()
+        each = np.zeros((len(values) + 1, RING // 64), np.uint64)
+        each[1 + np.arange(len(values)), order // 64] = 1 << (order % 64).astype(np.uint64)
+        self.sorted, self.lowest = values[order], each.cumsum(axis=0)
+
+    def between(self, low: Floats, high: Floats) -> NDArray[np.uint64]:
+        """For each pair of bounds, the set of moves within them."""
+        first, end = self.sorted.searchsorted(low), self.sorted.searchsorted(high, "right")
+        return self.lowest.take(end, 0) & ~self.lowest.take(first, 0)
+
+
+@cache
+def _ring(start: int) -> tuple[_Side, _Side]:
+    moves = SPIRAL[start : start + RING]
+    return _Side(moves.real), _Side(moves.imag)
+
+
+def _first_outside(low: Points, high: Points) -> int:
+    """The number of the first move that ends in none of the boxes with these corners."""
+    for start in range(0, len(SPIRAL), RING):
+        x, y = _ring(start)
+        inside = x.between(low.real, high.real) & y.between(low.imag, high.imag)
+        taken = int.from_bytes(np.bitwise_or.reduce(inside).astype("<u8").tobytes(), "little")
+        free = start + (~taken & (taken + 1)).bit_length() - 1  # its lowest bit that is not set
+        if free < min(start + RING, len(SPIRAL)):
+            return free
+    return LAST_RESORT
+
+
+def _tangle(places: Mapping[Node, Point], edges: Edges) -> float:
     """The crossings that straight links would have, and a little for the links' length."""
-    ends = [(placed[tail].centre, placed[head].centre) for tail, head in edges]
+    ends = [(places[tail], places[head]) for tail, head in edges]
     tails, heads = np.array(ends, complex).reshape(-1, 2).T
 
     def side(points: Any) -> Any:
@@ -176,43 +216,52 @@ def _tangle(placed: Mapping[Node, Shape], edges: Edges) -> float:
 
 def _arrangements(
     shapes: Mapping[Node, Shape], chains: Sequence[Mapping[Node, Point]], edges: Edges, count: int
-) -> list[dict[Node, Shape]]:
+) -> list[dict[Node, Point]]:
     degrees = Counter(node for edge in edges for node in edge)
     springs = [
         (tail, head, LEAF_LENGTH if 1 in (degrees[tail], degrees[head]) else LINK_LENGTH)
         for tail, head in edges
     ]
-    trials = [_Trial(shapes, chains, rough) for rough in placing.spread(shapes, springs, count)]
-    settled = placing.settle([trial.places for trial in trials], springs, trials[0].placed)
-    return [trial.finish(places) for trial, places in zip(trials, settled, strict=True)]
+    net = placing.Net(shapes, springs)
+    blocks = [
+        (chain, extent(_moved(shapes[node].boxes, at) for node, at in chain.items()))
+        for chain in sorted(chains, key=len, reverse=True)
+    ]
+    trials = [_Trial(blocks, rough) for rough in net.spread(count)]
+    pinned = trials[0].placed
+    halves = {node: extent(s.boxes).half for node, s in shapes.items() if node not in pinned}
+    settled = net.settle([trial.places for trial in trials], pinned)
+    return [trial.finish(places, halves) for trial, places in zip(trials, settled, strict=True)]
+
+
+def _moved(boxes: Iterable[Box], move: Point) -> Box:
+    whole = extent(boxes)
+    return Box(whole.centre + move, whole.half)
 
 
 class _Trial:
     """An arrangement in which the chains have their places, and the rest only rough ones."""
 
     def __init__(
-        self,
-        shapes: Mapping[Node, Shape],
-        chains: Sequence[Mapping[Node, Point]],
-        rough: Mapping[Node, Point],
+        self, chains: Iterable[tuple[Mapping[Node, Point], Box]], rough: Mapping[Node, Point]
     ) -> None:
+        """Each chain comes with the box around it."""
         # Turn the cloud of points so that it is wider than tall, as pages are.
         points = np.array(list(rough.values()))
-        turn = np.exp(-0.5j * np.angle(((points - points.mean()) ** 2).sum()))
+        turn = complex(np.exp(-0.5j * np.angle(((points - points.mean()) ** 2).sum())))
         self.places = {node: point * turn for node, point in rough.items()}
-        self.shapes, self.page, self.placed = shapes, Page(), dict[Node, Shape]()
-        for chain in sorted(chains, key=len, reverse=True):
+        self.page, self.placed = Page(), dict[Node, Point]()
+        for chain, box in chains:
             shift = sum(self.places[node] - place for node, place in chain.items()) / len(chain)
-            block = {node: replace(shapes[node], centre=at + shift) for node, at in chain.items()}
-            move = self.page.claim(extent(box for shape in block.values() for box in shape.boxes))
-            self.placed |= {node: replace(s, centre=s.centre + move) for node, s in block.items()}
-        self.places |= {node: shape.centre for node, shape in self.placed.items()}
+            move = self.page.claim(Box(box.centre + shift, box.half))
+            self.placed |= {node: at + shift + move for node, at in chain.items()}
+        self.places |= self.placed
 
-    def finish(self, places: Mapping[Node, Point]) -> dict[Node, Shape]:
-        for node, shape in self.shapes.items():
-            if node not in self.placed:
-                move = self.page.claim(Box(places[node], extent(shape.boxes).half))
-                self.placed[node] = replace(shape, centre=places[node] + move)
+    def finish(
+        self, places: Mapping[Node, Point], halves: Mapping[Node, Point]
+    ) -> dict[Node, Point]:
+        for node, half in halves.items():
+            self.placed[node] = places[node] + self.page.claim(Box(places[node], half))
         return self.placed
 
 
@@ -240,14 +289,17 @@ def _bow(edges: Edges, placed: Mapping[Node, Shape], pipes: Sequence[Pipe]) -> l
     centres, halves = np.array([(box.centre, box.half + (3 + 3j)) for _, box in owned]).T
     middle = centres.mean()
 
+    owners: dict[Node | None, list[int]] = {}
+    for at, (owner, _) in enumerate(owned):
+        owners.setdefault(owner, []).append(at)
+
     def link(tail: Node, head: Node) -> Link:
         start, end = placed[tail].centre, placed[head].centre
-        others = np.array([owner not in (tail, head) for owner, _ in owned])
 
         def crossings(via: Point) -> int:
-            gaps = np.array(sketch.arc(start, via, end, 40))[:, None] - centres
-            hits = (abs(gaps.real) < halves.real) & (abs(gaps.imag) < halves.imag)
-            return int(hits[~hits[:, ~others].any(axis=1)].sum())
+            gaps = sketch.arc(start, via, end, 40) - centres[:, None]
+            hits = (abs(gaps.real) < halves.real[:, None]) & (abs(gaps.imag) < halves.imag[:, None])
+            return int(np.count_nonzero(hits & ~hits[owners[tail] + owners[head]].any(axis=0)))
 
         across = 1j * (end - start)
         bows = list(BOWS)
@@ -255,8 +307,12 @@ def _bow(edges: Edges, placed: Mapping[Node, Shape], pipes: Sequence[Pipe]) -> l
             bows = [bow for bow in bows if bow > 0.1]
         elif ((start - middle) * across.conjugate()).real < 0:
             across = -across
-        vias = [(start + end) / 2 + across * bow for bow in bows]
-        return Link(placed[tail], placed[head], min(vias, key=crossings))
+        counts = {}
+        for via in ((start + end) / 2 + across * bow for bow in bows):
+            counts[via] = crossings(via)
+            if not counts[via]:
+                break
+        return Link(placed[tail], placed[head], min(counts, key=counts.__getitem__))
 
     pairs = set(edges)
     return [link(tail, head) for tail, head in edges]

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from graphlib import TopologicalSorter
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -46,36 +46,47 @@ def in_rows(sizes: Mapping[N, Point], edges: Collection[tuple[N, N]]) -> dict[N,
     return {node: complex(middles[columns[node]], height * at.imag) for node, at in cells.items()}
 
 
-def spread(nodes: Collection[N], springs: Springs[N], count: int) -> list[dict[N, Point]]:
-    """Places at which each spring has about its length, from each of several random starts."""
-    draws = (np.random.default_rng(seed).normal(0, 100, 2 * len(nodes)) for seed in range(count))
-    return settle([dict(zip(nodes, own.view(complex), strict=True)) for own in draws], springs, ())
+class Net(Generic[N]):
+    """Nodes that would each lie about as far from any other as the path of springs between them."""
 
+    def __init__(self, nodes: Collection[N], springs: Springs[N]) -> None:
+        self.numbers = numbers = {node: number for number, node in enumerate(nodes)}
+        wanted = np.full((len(numbers), len(numbers)), np.inf)
+        for tail, head, length in springs:
+            wanted[numbers[tail], numbers[head]] = wanted[numbers[head], numbers[tail]] = length
+        # Shortest paths, by Floyd and Warshall. That from a node to itself is there and back.
+        back = np.minimum(2 * wanted.min(axis=1), wanted.diagonal())
+        for via in np.flatnonzero(np.isfinite(wanted).sum(axis=1) > 1):  # none passes a dead end
+            np.minimum(wanted, wanted[:, via, None] + wanted[via], out=wanted)
+        np.fill_diagonal(wanted, back)
+        linked = np.isfinite(wanted)
+        wanted[~linked] = max(UNLINKED, wanted[linked].max(initial=0) / 2)
+        self.weights = wanted**-2
+        self.weights /= self.weights.sum(axis=1, keepdims=True)
+        self.pushes = self.weights * wanted
 
-def settle(
-    trials: Sequence[Mapping[N, Point]], springs: Springs[N], pinned: Collection[N]
-) -> list[dict[N, Point]]:
-    """Move all but the `pinned` until each pair is about as far apart as the path between them.
+    def spread(self, count: int) -> list[dict[N, Point]]:
+        """Places from each of several random starts."""
+        size = 2 * len(self.numbers)
+        draws = (np.random.default_rng(seed).normal(0, 100, size) for seed in range(count))
+        starts = [dict(zip(self.numbers, own.view(complex), strict=True)) for own in draws]
+        return self.settle(starts, ())
 
-    The method is stress majorization, on all the trials at once.
-    """
-    numbers = {node: number for number, node in enumerate(trials[0])}
-    wanted = np.full((len(numbers), len(numbers)), np.inf)
-    for tail, head, length in springs:
-        wanted[numbers[tail], numbers[head]] = wanted[numbers[head], numbers[tail]] = length
-    for via in range(len(numbers)):  # shortest paths, by Floyd and Warshall
-        np.minimum(wanted, wanted[:, via, None] + wanted[via], out=wanted)
-    linked = np.isfinite(wanted)
-    wanted[~linked] = max(UNLINKED, wanted[linked].max(initial=0) / 2)
-    weights = wanted**-2
-    weights /= weights.sum(axis=1, keepdims=True)
-    points = np.array([[trial[node] for node in numbers] for trial in trials], complex)
-    pairs = points.view(float).reshape(len(trials), -1, 2)
-    free = np.flatnonzero([node not in pinned for node in numbers])
-    weights, pushes = weights[free], (weights * wanted)[free]
-    for _ in range(ROUNDS):
-        gaps = abs(points[:, free, None] - points[:, None])
-        gaps[gaps == 0] = np.inf
-        pulls = pushes / gaps
-        pairs[:, free] = (weights - pulls) @ pairs + pulls.sum(2, keepdims=True) * pairs[:, free]
-    return [dict(zip(numbers, own, strict=True)) for own in points.tolist()]
+    def settle(
+        self, trials: Sequence[Mapping[N, Point]], pinned: Collection[N]
+    ) -> list[dict[N, Point]]:
+        """Move all but the `pinned`, by stress majorization, in all the trials at once."""
+        points = np.array([[trial[node] for node in self.numbers] for trial in trials], complex)
+        pairs = points.view(float).reshape(len(trials), -1, 2)
+        free = np.flatnonzero([n not in pinned for n in self.numbers]) if pinned else slice(None)
+        weights, pushes = self.weights[free], self.pushes[free]
+        # New arrays in each round would take longer than the arithmetic.
+        steps = np.empty((len(trials), *weights.shape), complex)
+        gaps = np.empty(steps.shape)
+        for _ in range(ROUNDS):
+            np.abs(np.subtract(points[:, free, None], points[:, None], out=steps), out=gaps)
+            gaps[gaps == 0] = np.inf
+            pulls = np.divide(pushes, gaps, out=gaps)
+            outwards = pulls.sum(2, keepdims=True) * pairs[:, free]
+            pairs[:, free] = np.subtract(weights, pulls, out=gaps) @ pairs + outwards
+        return [dict(zip(self.numbers, own, strict=True)) for own in points.tolist()]

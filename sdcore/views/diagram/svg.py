@@ -3,16 +3,28 @@
 import cmath
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from functools import reduce
 from itertools import pairwise
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sdcore.ir.flat import Flat
-from sdcore.sketch import FONT_SIZE, LINE_SPACING, Label, Link, Pipe, Point, Shape, View, arc
+from sdcore.sketch import (
+    FONT_SIZE,
+    LINE_SPACING,
+    Label,
+    Link,
+    Pipe,
+    Point,
+    Points,
+    Shape,
+    View,
+    arc,
+)
 from sdcore.sketch.untangling import untangled
+from sdcore.support.arrays import Integers
 from sdcore.syntax.tree import key
 
 INK, FAINT, LINK, CONSTANT = "#1f2933", "#7b8794", "#3573b9", "#1d7a5f"
@@ -22,7 +34,7 @@ KEY_LINE = 20
 FONTS = "Helvetica, Arial, 'Liberation Sans', 'DejaVu Sans', sans-serif"
 MARGIN = 24 + 24j
 ARC_POINTS = 160
-MARK_DISTANCES = (13, 22, 32, 44)  # from a link's head
+MARK_DISTANCES = np.array([13, 22, 32, 44])  # from a link's head
 MARK_ROOM = 12  # that is enough around a sign
 CLOUD_OUTLINE = "m-7 7a5 5 0 0 1 -1.5 -9.7a6.5 6.5 0 0 1 12.3 -2.3a6.1 6.1 0 1 1 2.5 12z"
 NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -35,12 +47,13 @@ def draw(view: View, flat: Flat) -> str:
 def tree(view: View, flat: Flat) -> Element:
     """Each variable is a group whose `data-name` is its name in the model."""
     view = untangled(view)
-    curves = [(link, points) for link in view.links if (points := _visible(link))]
-    corners = [point for _, points in curves for point in points]
-    corners += [point for pipe in view.pipes for point in pipe.points]
-    boxes = (box for shape in view.shapes for box in shape.boxes)
-    corners += [box.centre + sign * box.half for box in boxes for sign in (1, -1)]
-    xs, ys = [p.real for p in corners or [0j]], [p.imag for p in corners or [0j]]
+    curves = [(link, points) for link in view.links if len(points := _visible(link)) > 2]
+    corners = [points for _, points in curves]
+    corners += [np.array(pipe.points) for pipe in view.pipes]
+    boxes = [box for shape in view.shapes for box in shape.boxes]
+    corners += [np.array([box.centre + sign * box.half for box in boxes]) for sign in (1, -1)]
+    drawn = np.concatenate(corners) if boxes or view.pipes else np.zeros(1)
+    xs, ys = ([part.min(), part.max()] for part in (drawn.real, drawn.imag))
     origin = complex(min(xs), min(ys)) - MARGIN
     foot = complex(min(xs), max(ys) + 1.5 * KEY_LINE)
     for row, glow in enumerate(view.glows):
@@ -58,7 +71,7 @@ def tree(view: View, flat: Flat) -> Element:
     _glows(root, view, dict(curves), foot)
     for pipe in view.pipes:
         _pipe(root, pipe)
-    crowd = _crowd(view, (points for _, points in curves))
+    crowd = _Crowd(view, [points for _, points in curves])
     for link, points in curves:
         _link(root, link, points, crowd)
     for shape in view.shapes:
@@ -67,14 +80,20 @@ def tree(view: View, flat: Flat) -> Element:
     return root
 
 
+def _spelled(attributes: Mapping[str, str | float]) -> dict[str, str]:
+    return {
+        name.replace("_", "-"): value if isinstance(value, str) else f"{value:.1f}"
+        for name, value in attributes.items()
+    }
+
+
 def _set(element: Element, **attributes: str | float) -> Element:
-    for name, value in attributes.items():
-        element.set(name.replace("_", "-"), value if isinstance(value, str) else f"{value:.1f}")
+    element.attrib |= _spelled(attributes)
     return element
 
 
 def _add(parent: Element, tag: str, **attributes: str | float) -> Element:
-    return _set(SubElement(parent, tag), **attributes)
+    return SubElement(parent, tag, _spelled(attributes))
 
 
 def _join(points: Iterable[Point]) -> str:
@@ -95,14 +114,14 @@ def _arrowhead(parent: Element, tip: Point, heading: Point, size: Point, colour:
     _add(parent, "polygon", points=_join(corners), fill=colour)
 
 
-def _glows(parent: Element, view: View, curves: Mapping[Link, list[Point]], foot: Point) -> None:
+def _glows(parent: Element, view: View, curves: Mapping[Link, Points], foot: Point) -> None:
     """Where several share a link, they lie one within the other."""
     depths = Counter(part for glow in view.glows for part in glow.parts)
     for row, glow in reversed(list(enumerate(view.glows))):
         group = _add(parent, "g", stroke=GLOWS[row], stroke_linecap="round", **{"class": "glow"})
         for part in glow.parts:
             width = 4 + 3 * depths[part] + 6 * isinstance(part, Pipe)
-            points = part.points if isinstance(part, Pipe) else curves.get(part, [])[::4]
+            points = part.points if isinstance(part, Pipe) else [*curves.get(part, ())][::4]
             _add(group, "polyline", points=_join(points), stroke_width=width)
             depths[part] -= 1
         at = foot + row * KEY_LINE * 1j
@@ -123,53 +142,58 @@ def _pipe(parent: Element, pipe: Pipe) -> None:
     _arrowhead(group, tip, heading, 12 + 7j, INK)
 
 
-def _visible(link: Link) -> list[Point]:
+def _visible(link: Link) -> Points:
     """The part of a link that lies between the shapes at its ends."""
-    points = arc(link.source.centre, link.via, link.target.centre, ARC_POINTS)
-    line = np.array(points)
+    line = arc(link.source.centre, link.via, link.target.centre, ARC_POINTS)
 
-    def within(shape: Shape) -> NDArray[np.intp]:
-        return np.any([box.holds(line, 3) for box in shape.boxes], axis=0).nonzero()[0]
+    def within(shape: Shape) -> Integers:
+        held = (box.holds(line, 3) for box in shape.boxes)
+        return reduce(np.logical_or, held).nonzero()[0]
 
-    points = points[within(link.source)[-1] : within(link.target)[0]]
-    return points if len(points) > 2 else []
-
-
-def _clear_spot(points: Sequence[Point], crowd: list[NDArray[np.complex128]]) -> Point:
-    """Beside a link and near its head, where it is least likely to be read as another's mark."""
-    line = np.array(points)
-    backs = {max(2, int(abs(abs(line - line[-1]) - far).argmin())) for far in MARK_DISTANCES}
-    spots = [
-        line[at] + _heading(line[at - 2], line[at]) * side
-        for at in sorted(backs, reverse=True)
-        for side in (9j, -9j)
-    ]
-    (drawn, *placed), reach = crowd, 2 * MARK_DISTANCES[-1]
-    first, last = drawn.searchsorted([line[-1] - reach, line[-1] + reach])
-    others = np.concatenate([drawn[first:last], *placed])
-    others = others[abs(others - line[-1]) < reach]
-    others = others[~np.isin(others, line)]
-    spot = max(spots, key=lambda spot: abs(others - spot).min(initial=MARK_ROOM))
-    crowd.append(np.array([spot]))
-    return complex(spot)
+    return line[within(link.source)[-1] : within(link.target)[0]]
 
 
-def _crowd(view: View, curves: Iterable[Sequence[Point]]) -> list[NDArray[np.complex128]]:
-    """Points all over what is drawn, from left to right. Each sign is added once it is placed."""
-    boxes = (box for shape in view.shapes if shape.kind != "frame" for box in shape.boxes)
-    across, down = np.linspace(-1, 1, 15), np.linspace(-1, 1, 5)[:, None]
-    filled = (b.centre + across * b.half.real + 1j * down * b.half.imag for b in boxes)
-    pipes = (np.linspace(a, b, 20) for pipe in view.pipes for a, b in pairwise(pipe.points))
-    return [
-        np.sort_complex(np.concatenate([[], *curves, *pipes, *(box.ravel() for box in filled)]))
-    ]
+class _Crowd:
+    """Points all over what is drawn, from left to right, and the signs placed so far."""
+
+    def __init__(self, view: View, curves: Iterable[Points]) -> None:
+        boxes = (box for shape in view.shapes if shape.kind != "frame" for box in shape.boxes)
+        centres, halves = _columns((box.centre, box.half) for box in boxes)[..., None, None]
+        across, down = np.linspace(-1, 1, 15), np.linspace(-1, 1, 5)[:, None]
+        filled = centres + across * halves.real + 1j * down * halves.imag
+        starts, ends = _columns(pair for pipe in view.pipes for pair in pairwise(pipe.points))
+        pipes = np.linspace(starts, ends, 20)
+        points = np.concatenate([*curves, pipes.ravel(), filled.ravel()])
+        self.points = points[points.real.argsort()]
+        self.xs = self.points.real.copy()
+        self.signs: list[Point] = []
+
+    def clear_spot(self, line: Points) -> Point:
+        """Beside a link and near its head, where a mark is least likely to pass for another's."""
+        head, reach = complex(line[-1]), 2 * MARK_DISTANCES[-1]
+        backs = abs(abs(line - head) - MARK_DISTANCES[:, None]).argmin(axis=1).tolist()
+        spots = [
+            line.item(at) + _heading(line.item(at - 2), line.item(at)) * side
+            for at in sorted({max(2, back) for back in backs}, reverse=True)
+            for side in (9j, -9j)
+        ]
+        first, last = self.xs.searchsorted([head.real - reach, head.real + reach])
+        others = np.concatenate([self.points[first:last], self.signs])
+        others = others[abs(others - head) < reach]
+        own = np.sort(line)
+        others = others[own.take(own.searchsorted(others), mode="clip") != others]
+        room = abs(others - np.array(spots)[:, None]).min(axis=1, initial=MARK_ROOM)
+        self.signs.append(spots[room.argmax()])
+        return self.signs[-1]
 
 
-def _link(
-    parent: Element, link: Link, points: Sequence[Point], crowd: list[NDArray[np.complex128]]
-) -> None:
+def _columns(pairs: Iterable[tuple[Point, Point]]) -> Points:
+    return np.array(list(pairs), complex).reshape(-1, 2).T
+
+
+def _link(parent: Element, link: Link, points: Points, crowd: _Crowd) -> None:
     group = _add(parent, "g", **{"class": "link"})
-    first, middle, last = points[0], points[len(points) // 2], points[-1]
+    first, middle, before, last = map(points.item, (0, len(points) // 2, -3, -1))
     turn = cmath.phase(_heading(middle, last) / _heading(first, middle))
     path = f"M{_join([first])}L"
     if abs(turn) > 0.001:
@@ -180,10 +204,10 @@ def _link(
     line = _add(group, "path", d=path + _join([last]), stroke=colour, stroke_width=1.1)
     if link.initial:
         _set(line, stroke_dasharray="4 3")
-    heading = _heading(points[-3], last)
+    heading = _heading(before, last)
     _arrowhead(group, last + heading, heading, 9 + 3.4j, colour)
     if link.mark:
-        at = _clear_spot(points, crowd)
+        at = crowd.clear_spot(points)
         _add(group, "text", x=at.real, y=at.imag + 4, fill=LINK, font_size=13).text = link.mark
     if link.delayed:
         across = _heading(first, last)
