@@ -80,7 +80,7 @@ def advance(
                 dt, setting(flat.clock.relative), setting(flat.clock.absolute)
             )
         else:
-            before += stepper.step(dt)
+            before += [*stepper.slopes(), *stepper.step(dt)]
     return (*quotients, *before, *after)
 
 
@@ -121,7 +121,8 @@ class RungeKutta:
         rates: Sequence[Equation],
         time: Variable,
     ) -> None:
-        self.scheme, self.rates, self.time = scheme, rates, time
+        self.scheme, self.time = scheme, time
+        self.present = {rate: _scratch(rate, "rate") for rate in rates}
         unheld = [e for e in ir.equations(evaluate) if e.variable.kind != "held"]
         moved = graph.reachable([time, *(e.variable for e in rates)], links.dependents(unheld))
         read = (node.variable for equation in rates for node in equation.reads)
@@ -135,19 +136,23 @@ class RungeKutta:
             lambda e: e.with_value(op("+", e.value, later)) if e.variable is self.time else e,
         )
 
+    def slopes(self) -> list[Equation]:
+        """The present rates, from values that are already worked out."""
+        return [_assign(target, rate, rate.value) for rate, target in self.present.items()]
+
     def step(self, length: Expr, elapsed: Expr | None = None) -> list[Statement]:
-        """One step, from values that are already worked out."""
+        """One step, from the present rates."""
         weights, stage = self.scheme.weights, ir.Axis(len(self.scheme.ahead))
         ahead = op("*", build.array(self.scheme.ahead, [stage]), length)
         weight = build.array(weights[1:], [stage])
         begin, move, gather, end = [], [], [], []
-        for equation in self.rates:
+        for equation, rate in self.present.items():
             stock = _level(equation)
-            origin, rate, total = (_scratch(equation, w) for w in ("origin", "rate", "total"))
+            origin, total = (_scratch(equation, word) for word in ("origin", "total"))
             average = op("/", total, Const(float(sum(weights))))
             first = op("*", Const(float(weights[0])), rate)
             slope = _assign(rate, equation, equation.value)
-            begin += [_assign(origin, equation, stock), slope, _assign(total, equation, first)]
+            begin += [_assign(origin, equation, stock), _assign(total, equation, first)]
             move += [_assign(stock, equation, op("+", origin, op("*", ahead, rate)))]
             gather += [slope, _assign(total, equation, op("+", total, op("*", weight, rate)))]
             end += [_assign(stock, equation, op("+", origin, op("*", length, average)))]
@@ -166,10 +171,12 @@ class RungeKutta:
         )
         may_halve = op("<", parts, Const(float(MOST_PARTS)))
         begin, rewind, compare, end = [], [], [], []
-        for equation in self.rates:
-            stock, start, best = _level(equation), *(_scratch(equation, w) for w in ("old", "best"))
+        for equation, rate in self.present.items():
+            stock = _level(equation)
+            start, first, best = (_scratch(equation, word) for word in ("old", "first", "best"))
             begin += [_assign(start, equation, stock), _assign(best, equation, build.NAN)]
-            rewind += [_assign(stock, equation, start)]
+            begin += [_assign(first, equation, equation.value)]  # which all tries share
+            rewind += [_assign(stock, equation, start), _assign(rate, equation, first)]
             if not _is_mean(equation):
                 floor = op("max", absolute, op("*", ROUND_OFF, op("abs", start)))
                 allowed = op("max", floor, op("*", relative, op("abs", op("-", stock, start))))
@@ -185,7 +192,7 @@ class RungeKutta:
             end += [_assign(stock, equation, best)]
         one_part = (
             set_cell(elapsed, op("*", part, length)),
-            *self.values(elapsed),
+            ir.When(part, (*self.values(elapsed), *self.slopes())),  # the first part has its rates
             *self.step(length, elapsed),
             set_cell(part, op("+", part, ONE)),
             set_cell(more, op("<", part, parts)),
