@@ -18,6 +18,7 @@ from sdcore.ir.flat import Flat
 from sdcore.ir.program import Program, Request
 from sdcore.running.values import numerals, reach
 from sdcore.support.arrays import Floats, Integers
+from sdcore.support.errands import Errand
 from sdcore.support.shelves import NOWHERE, Shelf
 from sdcore.syntax import tree
 
@@ -35,7 +36,8 @@ QUICKLY_TUNED = 12_000  # nodes, which take about half a second
 TUNING_PAYS = 15_000  # evaluations of each node, if much more work is likely to follow
 BREAKING_EVEN = 40  # times that, by when the quick code has lost as much time as tuning takes
 OUTGROWN = 32  # times the steps that quick code was made for
-FIRST_CALLS, PATIENCE = 3, 20  # these single runs must win the slower compile back by themselves
+PATIENCE = 20  # times the least that pays, for one run to win the slower compile back by itself
+FIRST_CALLS = 3  # that start no tuning, for which a script that then ends would have to wait
 
 
 @dataclass
@@ -157,36 +159,50 @@ class Plan:
         self.program, self.shelf = structure.shelf.fetch(request, make)
         self._native: dict[tuple[int, bool], NativeKernel] = {}  # by lanes and tuning
         self._work, self._calls = 0.0, 0
+        self._tuning: Errand | None = None  # of the code for single runs
         self._lock = threading.Lock()
 
     def kernel(self, engine: str, runs: int, steps: float) -> Kernel:
-        """Native code is tuned once the work asked of this plan is worth the wait."""
+        """Native code is tuned once the work asked of this plan is worth it.
+
+        A single run waits for that only if it is long. Short ones go on in quick code meanwhile.
+        """
         if engine not in ENGINES:
             raise Error(f"unknown engine {engine!r}; choose 'native' or 'numpy'")
         if engine == "numpy":
             return self._reference
-        from sdcore.engines.native.kernel import NativeKernel
-
         with self._lock:
-            program, lanes = self.program, self._lanes(runs, steps)
+            lanes = self._lanes(runs, steps)
+            if tuned := self._native.get((lanes, True)):
+                return tuned
             rounds, quick = steps * -(-runs // lanes), self._native.get((lanes, False))
             if quick and rounds > OUTGROWN * quick.steps:
                 quick = None
-                del self._native[lanes, False]
             # The longer the wait for tuning, the surer it must be to pay.
-            wait = program.nodes / QUICKLY_TUNED
+            program, wait = self.program, self.program.nodes / QUICKLY_TUNED
+            patience, least = min(max(1, wait) ** 2, BREAKING_EVEN), TUNING_PAYS * program.nodes
             tuned_cost = quick.layout.tuned_cost if quick and wait > 1 else 0
-            self._work += max(1, program.step_cost - tuned_cost) * rounds
+            work = max(1, program.step_cost - tuned_cost) * rounds
+            self._work += work
             self._calls += steps > 0
+            due = self._work > patience * least
             # A trial sweep is usually followed by a large one, which should not compile again.
-            eager = runs > 1 and wait < 1
-            patience = min(max(1, wait) ** 2, BREAKING_EVEN)
-            if runs == 1 and self._calls <= FIRST_CALLS:
-                patience = max(patience, self._patience)
-            choice = (lanes, eager or self._work > patience * TUNING_PAYS * program.nodes)
-            if choice not in self._native:
-                self._native[choice] = NativeKernel(program, *choice, rounds, self.shelf)
-            return self._native[choice]
+            if runs > 1 and (due or wait < 1):
+                return self._compile(lanes, True)
+            if work > max(patience, self._patience) * least:
+                if self._tuning:
+                    self._tuning.join()
+                return self._native.get((lanes, True)) or self._compile(lanes, True)
+            if due and self._calls > FIRST_CALLS and not self._tuning:
+                self._tuning = Errand(partial(self._compile, lanes, True))
+            return quick or self._compile(lanes, False, rounds)
+
+    def _compile(self, lanes: int, tuned: bool, steps: float = 0) -> NativeKernel:
+        from sdcore.engines.native.kernel import NativeKernel
+
+        kernel = NativeKernel(self.program, lanes, tuned, steps, self.shelf)
+        self._native[lanes, tuned] = kernel
+        return kernel
 
     @cached_property
     def _reference(self) -> Kernel:
@@ -218,9 +234,9 @@ class Plan:
         if runs <= (vector := vector_lanes()):
             return 1 if runs == 1 else vector
         # Several vectors at once hide each other's latency, as long as their values stay at hand.
-        work = self._work + self.program.step_cost * steps * runs / (2 * vector)
-        worth_the_wait = work > BREAKING_EVEN * TUNING_PAYS * self.program.nodes
-        if runs >= (8 * vector if worth_the_wait else MANY_RUNS) and self._tiny:
+        worth_the_wait = self.breadth * steps * runs / (2 * vector) > BREAKING_EVEN * TUNING_PAYS
+        at_hand = (4 * vector, True) in self._native
+        if runs >= (8 * vector if worth_the_wait or at_hand else MANY_RUNS) and self._tiny:
             return 4 * vector
         mostly_saving = STORE_COST * self.program.row.size > self.program.step_cost
         return 2 * vector if self._light else 8 if mostly_saving else vector  # fills a cache line

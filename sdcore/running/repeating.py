@@ -58,8 +58,7 @@ class Repeat:
 
     def __init__(self, job: Job, targets: list[names.Selection]) -> None:
         self.sizes = [target.size for target in targets]
-        self.plan, self.runner = job.plan(), Runner(job, inputs=targets, work=0)
-        self.steps = job.grid.last + 1
+        self.runner = Runner(job, inputs=targets, work=0)
 
     @staticmethod
     def of(outcome: Outcome, params: Params) -> Repeat | None:
@@ -78,12 +77,10 @@ class Repeat:
         return None
 
     def run(self, params: Params) -> Outcome | None:
-        """None if there is something to report, or the plan has better code by now."""
-        if self.plan.kernel(self.runner.job.engine, 1, self.steps) is not self.runner.kernel:
-            return None
+        """None if there is something to report."""
         if params:
             self.runner.set_inputs(np.array([*params.values()], float).repeat(self.sizes))
-        if not (own := self.runner.run()).uneventful:
+        if not (own := self.runner.again()).uneventful:
             return None
         enforcing.supplied(own.job)
         return Outcome(own.job, own.program, own.series.copy(), own.constants.copy())

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from sdcore.engines import Batch, Machine
+from sdcore.engines import Batch, Kernel, Machine
 from sdcore.engines.storage import aligned
 from sdcore.errors import Error
 from sdcore.ir import Variable, runtime
@@ -110,6 +110,10 @@ class Runner:
     first step, and may be kept and assigned again, to this runner or to one of a similar job.
     """
 
+    job: Job
+    kernel: Kernel
+    batch: Batch
+
     def __init__(
         self,
         job: Job,
@@ -148,6 +152,13 @@ class Runner:
             exact = replace(self.job, flagged=True)
             return Runner(exact, saves=self._saves, threads=self._threads).run()
         return self._concluded()
+
+    def again(self) -> Outcome:
+        """Make the one run once more, in tuned code if the plan has some by now."""
+        kernel = self._plan.kernel(self.job.engine, 1, self._last + 1)
+        if kernel is not self.kernel:
+            self.kernel, self._machine = kernel, kernel.machine(self.batch)
+        return self.run()
 
     def advance(self, last: int, progress: Progress | None = None) -> Outcome:
         """Evaluate the steps from that of `state` to `last`, and fill in their rows."""
@@ -198,6 +209,7 @@ class Runner:
     def _bind(self, job: Job) -> None:
         plan, count, rows = job.plan(), len(job.runs), len(self._saves)
         self.program = program = plan.program
+        self._plan = plan
         if count == 1:  # a single run's results have a value at every time, even if all are alike
             grid.check_size(rows * sum(t.size for t in job.outputs if t.variable.kind != "param"))
         grid.check_size(count * (rows * program.row.size + program.constants.size))

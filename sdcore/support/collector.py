@@ -13,8 +13,8 @@ _spared: list[int] = []  # for each pause, the count of full collections at the 
 
 @contextmanager
 def paused() -> Iterator[None]:
-    collecting = gc.isenabled()
-    gc.disable()
+    if collecting := gc.isenabled():  # else it is another thread's, or the user's, to switch on
+        gc.disable()
     try:
         yield
     finally:

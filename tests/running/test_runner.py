@@ -11,6 +11,7 @@ from sdcore.engines.native.kernel import NativeMachine
 from sdcore.running import plans
 from sdcore.running.job import prepare, read_call
 from sdcore.running.runner import Runner
+from sdcore.support import errands
 
 NAN = np.nan
 FILLING = """
@@ -158,6 +159,7 @@ def test_repeated_runs_go_over_to_the_tuned_code_whenever_it_comes(monkeypatch, 
     )
     for _ in range(10):
         model.run()
+        errands.finish()
     assert used[-1].tuned and not used[0].tuned
 
 
@@ -166,6 +168,11 @@ def test_the_widest_code_waits_for_many_runs_or_much_work_and_gives_the_same_bit
     values = np.linspace(0, 1, plans.MANY_RUNS)
     few, many = (model.ensemble({"k": own}, "y").y for own in (values[:100], values))
     assert_array_equal(few, many.isel(run=slice(100)))
-    plan, vector = prepare(model.structure, None, None, {}).plan(), vector_lanes()
-    asked = [(100, 50), (plans.MANY_RUNS, 50), (100, 50), (100, 1e9), (100, 50)]
-    assert [plan.kernel("native", *call).lanes // vector for call in asked] == [2, 4, 2, 4, 4]
+    job = prepare(model.structure, None, None, {})
+    for enough in (plans.MANY_RUNS, 50), (100, 1e9):
+        plan, asked = (
+            plans.Plan(job.structure, job.request),
+            [(100, 1e4)] * 99 + [enough, (100, 50)],
+        )
+        widths = [plan.kernel("native", *call).lanes // vector_lanes() for call in asked]
+        assert widths == [2] * 99 + [4, 4]

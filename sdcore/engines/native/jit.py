@@ -50,7 +50,9 @@ def compile_for(text: str, tuned: bool, triple: str, cpu: str, features: str) ->
 
 
 def _interruptibly(text: str, tuned: bool) -> bytes:
-    """Compile on another thread, since Ctrl-C cannot reach one that is inside LLVM."""
+    """Compile off the main thread, since Ctrl-C cannot reach one that is inside LLVM."""
+    if threading.current_thread() is not threading.main_thread():
+        return compile_for(text, tuned, *host())
     outcome: SimpleQueue[bytes | Exception] = SimpleQueue()
 
     def work() -> None:

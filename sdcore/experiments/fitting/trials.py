@@ -280,16 +280,18 @@ class Trials:
     def _run(self, x: Floats) -> Outcome:
         if self._reshapes or self.workers.client is not None:
             return self.workers.run(self._shown(self._job(x)))
-        if (count := x.shape[1]) not in self._runners:
+        count = x.shape[1]
+        alone = count * self.replicates == 1  # most searches make few such runs
+        if count not in self._runners:
             self._runners[count] = Runner(
                 self._shown(self._base.part(np.tile(np.arange(self.replicates), count))),
                 inputs=self._inputs,
-                work=EXPECTED_BATCHES * (self._grid.last + 1),
+                work=None if alone else EXPECTED_BATCHES * (self._grid.last + 1),
                 threads=self.workers.threads,
             )
         runner = self._runners[count]
         runner.set_inputs(x if self.replicates == 1 else x.repeat(self.replicates, 1))
-        return runner.run()
+        return runner.again() if alone else runner.run()
 
 
 def evolve(

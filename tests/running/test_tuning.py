@@ -1,0 +1,92 @@
+"""Short runs go on in quick code while the tuned code is compiled."""
+
+import os
+import subprocess
+import sys
+import threading
+
+import pytest
+
+import sdcore
+from sdcore.engines.native import jit
+from sdcore.running import plans
+from sdcore.running.job import prepare
+from sdcore.support import errands
+
+MODEL = "time = 0 to 10\nparam k = 2\nstock s\n    init 0\n    rate k"
+SCRIPT = f"""
+import os, time, sdcore
+from sdcore.engines.native import jit
+from sdcore.running import plans
+plans.TUNING_PAYS, compile_for = 1, jit.compile_for
+def slowly(text, tuned, *host):
+    with jit._lock:
+        time.sleep(0.5 * tuned)
+    code = compile_for(text, tuned, *host)
+    print("tuned" if tuned else "quick", flush=True)
+    return code
+jit.compile_for = slowly
+model = sdcore.parse({MODEL!r})
+for _ in range(plans.FIRST_CALLS + 1):
+    model.run()
+"""
+FORK = """
+if not os.fork():
+    print(float(model.run({"k": 3}).s[-1]), flush=True)
+    os._exit(0)
+os.wait()
+"""
+
+
+@pytest.fixture
+def model(monkeypatch, tmp_path):
+    monkeypatch.setenv("SDCORE_CACHE", str(tmp_path))
+    monkeypatch.setattr(plans, "TUNING_PAYS", 1)
+    yield sdcore.parse(MODEL)
+    errands.finish()
+
+
+def before_tuning(monkeypatch, action):
+    compile_for = jit.compile_for
+
+    def compiled(text, tuned, *host):
+        if tuned:
+            action()
+        return compile_for(text, tuned, *host)
+
+    monkeypatch.setattr(jit, "compile_for", compiled)
+
+
+def test_runs_go_on_and_a_long_one_waits_for_the_same_compile(model, monkeypatch):
+    ready, waits = threading.Event(), []
+    before_tuning(monkeypatch, lambda: waits.append(ready.wait(60)))
+    assert [float(model.run({"k": k}).s[-1]) for k in range(9)] == list(range(0, 90, 10))
+    plan = prepare(model.structure, {"k": 1}, None, {}).plan()
+    assert not plan.kernel("native", 1, 10).tuned
+    ready.set()
+    assert plan.kernel("native", 1, 1e9).tuned and waits == [True]
+    assert model.run({"k": 5}).s[-1] == 50
+
+
+def test_tuning_that_fails_troubles_only_a_run_that_needs_it(model, monkeypatch):
+    before_tuning(monkeypatch, lambda: 1 / 0)
+    for _ in range(9):
+        assert model.run().s[-1] == 20
+        errands.finish()
+    with pytest.raises(ZeroDivisionError):
+        prepare(model.structure, None, None, {}).plan().kernel("native", 1, 1e9)
+
+
+def printed(script, cache):
+    settings = os.environ | {"SDCORE_CACHE": str(cache)}
+    command = [sys.executable, "-c", script]
+    return subprocess.check_output(command, env=settings, text=True, timeout=120).split()
+
+
+def test_an_exit_waits_for_tuning(tmp_path):
+    assert printed(SCRIPT, tmp_path) == ["quick", "tuned"]
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_process_that_is_forked_during_tuning_can_compile(tmp_path):
+    assert printed(SCRIPT + FORK, tmp_path) == ["quick", "tuned", "quick", "30.0"]
