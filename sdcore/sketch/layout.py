@@ -98,7 +98,8 @@ def lay_out(
     chains = _chains(shapes, flows)
     edges = [*links, *((_valve(flow), end) for flow in flows for end in _ends(flow))]
     count = 1 if quick else max(1, min(TRIALS, TRIAL_SHAPES // len(shapes)))
-    places = min(_arrangements(shapes, chains, edges, count), key=lambda one: _tangle(one, edges))
+    trials = _arrangements(shapes, chains, edges, count)
+    places = min(trials, key=lambda one: _tangle(one, edges)) if trials[1:] else trials[0]
     placed = {node: replace(shapes[node], centre=centre) for node, centre in places.items()}
     pipes = [route(placed[_valve(f)].centre, *(placed[end] for end in _ends(f))) for f in flows]
     straight = [Link(placed[tail], placed[head]) for tail, head in links]
@@ -149,24 +150,31 @@ def _chains(shapes: Mapping[Node, Shape], flows: Sequence[Flow]) -> list[dict[No
 
 
 class Page:
-    """Keeps track of the room that is taken."""
+    """Keeps track of the room that is taken, in one arrangement or in several `trials` at once."""
 
-    def __init__(self) -> None:
-        self.boxes = np.empty((0, 2), complex)  # a centre and a half in each row
+    def __init__(self, trials: int = 1) -> None:
+        self.centres, self.halves = np.empty((trials, 0), complex), np.empty(0, complex)
 
     def take(self, boxes: Iterable[Box]) -> None:
         """Take places whether or not they are free."""
-        if rows := [(box.centre, box.half) for box in boxes]:
-            self.boxes = np.concatenate([self.boxes, rows])
+        centres, halves = np.array([(b.centre, b.half) for b in boxes], complex).reshape(-1, 2).T
+        self._add(np.tile(centres, (len(self.centres), 1)), halves)
 
     def claim(self, box: Box) -> Point:
         """Take the free place nearest to a box, and say how far it had to move."""
-        offsets, reach = self.boxes[:, 0] - box.centre, self.boxes[:, 1] + box.half + CLEARANCE
-        scale = max(1, box.half.imag / 30)
-        low, high = (offsets - reach) / scale, (offsets + reach) / scale
-        move = complex(SPIRAL[_first_outside(low, high)]) * scale
-        self.take([Box(box.centre + move, box.half)])
-        return move
+        return self.claim_each([box.centre], box.half)[0]
+
+    def claim_each(self, wishes: Sequence[Point], half: Point) -> list[Point]:
+        """The same, for a box that has a centre of its own in each trial."""
+        centres, scale = np.array(wishes)[:, None], max(1, half.imag / 30)
+        offsets, reach = self.centres - centres, self.halves + half + CLEARANCE
+        moves = SPIRAL[_first_outside((offsets - reach) / scale, (offsets + reach) / scale)] * scale
+        self._add(centres + moves[:, None], np.array([half]))
+        return [*moves.tolist()]
+
+    def _add(self, centres: Points, halves: Points) -> None:
+        self.centres = np.concatenate([self.centres, centres], axis=1)
+        self.halves = np.concatenate([self.halves, halves])
 
 
 class _Side:
@@ -190,16 +198,20 @@ def _ring(start: int) -> tuple[_Side, _Side]:
     return _Side(moves.real), _Side(moves.imag)
 
 
-def _first_outside(low: Points, high: Points) -> int:
-    """The number of the first move that ends in none of the boxes with these corners."""
+def _first_outside(low: Points, high: Points) -> list[int]:
+    """For each row of boxes with these corners, the first move that ends in none of them."""
+    found: dict[int, int] = {}
     for start in range(0, len(SPIRAL), RING):
         x, y = _ring(start)
         inside = x.between(low.real, high.real) & y.between(low.imag, high.imag)
-        taken = int.from_bytes(np.bitwise_or.reduce(inside).astype("<u8").tobytes(), "little")
-        free = start + (~taken & (taken + 1)).bit_length() - 1  # its lowest bit that is not set
-        if free < min(start + RING, len(SPIRAL)):
-            return free
-    return LAST_RESORT
+        for row, words in enumerate(np.bitwise_or.reduce(inside, axis=1).astype("<u8")):
+            taken = int.from_bytes(words.tobytes(), "little")
+            free = start + (~taken & (taken + 1)).bit_length() - 1  # its lowest bit that is not set
+            if free < min(start + RING, len(SPIRAL)):
+                found.setdefault(row, free)
+        if len(found) == len(low):
+            break
+    return [found.get(row, LAST_RESORT) for row in range(len(low))]
 
 
 def _tangle(places: Mapping[Node, Point], edges: Edges) -> float:
@@ -222,47 +234,29 @@ def _arrangements(
         (tail, head, LEAF_LENGTH if 1 in (degrees[tail], degrees[head]) else LINK_LENGTH)
         for tail, head in edges
     ]
-    net = placing.Net(shapes, springs)
-    blocks = [
-        (chain, extent(_moved(shapes[node].boxes, at) for node, at in chain.items()))
-        for chain in sorted(chains, key=len, reverse=True)
-    ]
-    trials = [_Trial(blocks, rough) for rough in net.spread(count)]
-    pinned = trials[0].placed
-    halves = {node: extent(s.boxes).half for node, s in shapes.items() if node not in pinned}
-    settled = net.settle([trial.places for trial in trials], pinned)
-    return [trial.finish(places, halves) for trial, places in zip(trials, settled, strict=True)]
+    net, page, pinned = placing.Net(shapes, springs), Page(count), dict[Node, Point]()
+    trials = [*map(_turned, net.spread(count))]
+    # The chains get their places first, and the rest then settles around them.
+    for chain in sorted(chains, key=len, reverse=True):
+        box = extent(Box(b.centre + at, b.half) for n, at in chain.items() for b in shapes[n].boxes)
+        shifts = [sum(own[node] - at for node, at in chain.items()) / len(chain) for own in trials]
+        moves = page.claim_each([box.centre + shift for shift in shifts], box.half)
+        for own, shift, move in zip(trials, shifts, moves, strict=True):
+            own |= {node: at + shift + move for node, at in chain.items()}
+        pinned |= chain
+    trials, loose = net.settle(trials, pinned), [node for node in shapes if node not in pinned]
+    for node in loose:
+        moves = page.claim_each([own[node] for own in trials], extent(shapes[node].boxes).half)
+        for own, move in zip(trials, moves, strict=True):
+            own[node] += move
+    return [{node: own[node] for node in (*pinned, *loose)} for own in trials]
 
 
-def _moved(boxes: Iterable[Box], move: Point) -> Box:
-    whole = extent(boxes)
-    return Box(whole.centre + move, whole.half)
-
-
-class _Trial:
-    """An arrangement in which the chains have their places, and the rest only rough ones."""
-
-    def __init__(
-        self, chains: Iterable[tuple[Mapping[Node, Point], Box]], rough: Mapping[Node, Point]
-    ) -> None:
-        """Each chain comes with the box around it."""
-        # Turn the cloud of points so that it is wider than tall, as pages are.
-        points = np.array(list(rough.values()))
-        turn = complex(np.exp(-0.5j * np.angle(((points - points.mean()) ** 2).sum())))
-        self.places = {node: point * turn for node, point in rough.items()}
-        self.page, self.placed = Page(), dict[Node, Point]()
-        for chain, box in chains:
-            shift = sum(self.places[node] - place for node, place in chain.items()) / len(chain)
-            move = self.page.claim(Box(box.centre + shift, box.half))
-            self.placed |= {node: at + shift + move for node, at in chain.items()}
-        self.places |= self.placed
-
-    def finish(
-        self, places: Mapping[Node, Point], halves: Mapping[Node, Point]
-    ) -> dict[Node, Point]:
-        for node, half in halves.items():
-            self.placed[node] = places[node] + self.page.claim(Box(places[node], half))
-        return self.placed
+def _turned(places: Mapping[Node, Point]) -> dict[Node, Point]:
+    """Turn a cloud of points so that it is wider than tall, as pages are."""
+    points = np.array(list(places.values()))
+    turn = np.exp(-0.5j * np.angle(((points - points.mean()) ** 2).sum()))
+    return {node: point * turn for node, point in places.items()}
 
 
 def route(tap: Point, source: Shape, sink: Shape) -> Pipe:
