@@ -8,6 +8,7 @@ import math
 from collections import ChainMap, defaultdict, deque
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any, Literal, Unpack
 
 import numpy as np
@@ -165,6 +166,7 @@ class Gains:
             self.values[variable] += np.where(np.isnan(series), NA, series)
         self.curves = settings.tables_under(job.flat, job.in_force)
         self.times, self.steps = grid.times, grid.saves.astype(float)
+        self.readers, self.slope = cache(self._readers), cache(_slope)
 
     def sign(self, path: Path, element: int) -> Floats:
         change = np.zeros((path[0].size, len(self.times)))
@@ -183,40 +185,62 @@ class Gains:
         """
         equations = self.equations[effect]
         responses = {e.variable: np.zeros((e.variable.size, len(self.times))) for e in equations}
-        changes = responses | {cause: change}
-        free = {variable: np.ones((variable.size, 1), bool) for variable in responses}
-        for target in (t for t in self.overridden if t.variable in free):
-            free[target.variable][list(target.offsets)] = False
-        readers = defaultdict(set)
-        for equation in equations:
-            for node in equation.reads:
-                readers[node.variable].add(equation)
-        stale = set(equations)
+        changes = {cause: change} if change.any() else {}  # of all that have moved
+        readers = self.readers(effect)
+        stale = set(readers[cause])
         rounds = len(equations) + effort / max(1, sum(own.size for own in responses.values()))
         while stale and rounds > 0:
             rounds -= 1
             for equation in filter(stale.__contains__, equations):
                 stale.remove(equation)
-                cells = equation.elements()
-                before = responses[equation.variable][cells]
-                response = self._response(equation, changes)
-                if (new := (before == 0) & (response != 0) & free[equation.variable][cells]).any():
-                    responses[equation.variable][cells] = np.where(new, response, before)
-                    stale |= readers[equation.variable]
+                variable, cells = equation.variable, equation.elements()
+                before, response = responses[variable][cells], self._response(equation, changes)
+                new = (before == 0) & (response != 0)
+                for target in (t for t in self.overridden if t.variable is variable):
+                    new &= ~np.isin(cells, list(target.offsets))[..., None]
+                if new.any():
+                    responses[variable][cells] = np.where(new, response, before)
+                    changes |= {} if variable is cause else {variable: responses[variable]}
+                    stale |= readers[variable]
         size = np.abs(responses[effect]).max(axis=0)
         return responses[effect] / np.where(size > 0, size, 1)
 
+    def _readers(self, effect: Variable) -> Mapping[Variable, set[Equation]]:
+        readers = defaultdict(set)
+        for equation in self.equations[effect]:
+            for node in equation.reads:
+                readers[node.variable].add(equation)
+        return readers
+
     def _response(self, equation: Equation, changes: Mapping[Variable, Floats]) -> Floats:
         """The slope of an equation along the changes."""
-        read = dict.fromkeys(n.variable for n in equation.reads if not isinstance(n, ir.Lookup))
-        moved = [variable for variable in read if variable in changes and changes[variable].any()]
-        twins = {variable: Variable(variable.name, variable.size) for variable in moved}
-        if not (slope := Tangent(twins).pair(equation.value)[1]):
+        read = (node.variable for node in equation.reads if not isinstance(node, ir.Lookup))
+        twins, slope, size = self.slope(equation, frozenset(filter(changes.__contains__, read)))
+        if not slope:
             return np.zeros(1)
         given = {twin: changes[variable] for variable, twin in twins.items()}
         snapshot = Snapshot(ChainMap(given, self.values), self.curves, self.steps)
-        found, size = (snapshot.evaluate(e, equation.axes) for e in (slope, _size(slope)))
-        return np.where(abs(found) > ROUNDING * size, np.nan_to_num(found), 0)
+        found = snapshot.evaluate(slope, equation.axes)
+        if not (size and found.any()):
+            return np.where(np.isfinite(found), found, 0)
+        significant = abs(found) > ROUNDING * snapshot.evaluate(size, equation.axes)
+        return np.where(significant, np.nan_to_num(found), 0)
+
+
+def _slope(
+    equation: Equation, moved: Collection[Variable]
+) -> tuple[dict[Variable, Variable], ir.Expr | None, ir.Expr | None]:
+    """What stands for each change, the slope if it has one, and its size if terms may cancel."""
+    twins = {variable: Variable(variable.name, variable.size) for variable in moved}
+    slope = Tangent(twins).pair(equation.value)[1]
+    return twins, slope, _size(slope) if slope and _has_terms(slope) else None
+
+
+def _has_terms(slope: ir.Expr) -> bool:
+    if not isinstance(slope, ir.Op | ir.Reduce):
+        return False
+    parts = slope.args[slope.name == "if" :] if slope.name in ("*", "scale", "neg", "if") else ()
+    return slope.name == "+" or any(map(_has_terms, parts))
 
 
 def _size(slope: ir.Expr) -> ir.Expr:

@@ -11,6 +11,7 @@ import sdcore
 from sdcore.errors import Error
 from sdcore.io import loading
 from sdcore.running.job import Options, Params, prepare, whole_number
+from sdcore.support import limits
 from sdcore.support.deferred import xr
 from sdcore.views.diagram import marks, svg
 from sdcore.views.diagram.atlas import Atlas, Diagram
@@ -20,6 +21,7 @@ def atlas_of(model: sdcore.Model) -> Atlas:
     return Atlas(model.flat, loading.read_sketch(model.structure).views)
 
 
+@limits.compiling()
 def diagram(
     model: sdcore.Model,
     *,

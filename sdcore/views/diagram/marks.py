@@ -62,7 +62,8 @@ def measured(job: Job, wanted: Iterable[Pair]) -> Mapping[Pair, int]:
 def marked(views: Sequence[View], flat: Flat, job: Job | None) -> list[View]:
     """The author's own marks stay. Without a job to run, no signs are added."""
     known = {link: pair for view in views for link, pair in pairs(view, flat).items()}
-    signs = measured(job, known.values()) if job and known else {}
+    unmarked = [pair for link, pair in known.items() if not link.mark]
+    signs = measured(job, unmarked) if job and unmarked else {}
 
     def completed(link: Link) -> Link:
         if not (pair := known.get(link)):
