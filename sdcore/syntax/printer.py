@@ -19,8 +19,10 @@ INDENT = "    "
 # Marks a space at which a long line may be broken. Names and texts never hold a line feed.
 BREAK = "\n"
 LINE = "\r"  # marks one at which it must be
-NO_POINTS = tree.Points((), ())
+NO_POINTS, UNBOUNDED = tree.Points((), ()), tree.Bounds()
 ATOM = max(PRECEDENCE.values()) + 1
+PLAIN = re.compile(PLAIN_NAME)
+ZEROS = re.compile(r"0{6}$|\de")
 
 
 def digits(value: float) -> str:
@@ -34,15 +36,15 @@ def fill(text: str, margin: str, continued: str, width: int = WIDTH) -> str:
         first, *rest = text.split(LINE)
         parts = [fill(first, margin, continued), *(fill(p, continued, continued) for p in rest)]
         return "\n".join(parts)
+    if len(margin) + len(text) <= width:
+        return margin + text.replace(BREAK, " ")
     pieces = text.split(BREAK)
-    lines = [margin + pieces[0]]
+    lines, opened = [margin + pieces[0]], [piece.count("(") - piece.count(")") for piece in pieces]
     for at, piece in enumerate(pieces[1:], 1):
         # What is in brackets stays together, if a line of its own has room for it.
-        length = depth = 0
-        for later in pieces[at : at + width // 2]:
-            length += len(later) + 1
-            if (depth := depth + later.count("(") - later.count(")")) <= 0:
-                break
+        length, depth, end = len(piece) + 1, opened[at], at + 1
+        while depth > 0 and length <= width and end < min(len(pieces), at + width // 2):
+            length, depth, end = length + len(pieces[end]) + 1, depth + opened[end], end + 1
         length = length if len(continued) + length <= width else len(piece) + 1
         if len(lines[-1]) + length <= width:
             lines[-1] += " " + piece
@@ -51,13 +53,20 @@ def fill(text: str, margin: str, continued: str, width: int = WIDTH) -> str:
     return "\n".join(lines)
 
 
+def wrap(text: str, width: int) -> list[str]:
+    """Break prose between its words. Most has only single spaces, which make that quick."""
+    if text != " ".join(text.split()):
+        return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
+    return re.findall(rf"\S.{{0,{width - 1}}}(?= |$)|\S+", text) if text else []
+
+
 def listed(items: Iterable[str]) -> str:
     return f",{BREAK}".join(items)
 
 
 def quoted(text: str, mark: str = '"') -> str:
     escaped = text.replace("\\", "\\\\").replace(mark, "\\" + mark)
-    return mark + re.sub(r"\r\n?|\n", r"\\n", escaped) + mark
+    return mark + escaped.replace("\r\n", "\n").replace("\r", "\n").replace("\n", "\\n") + mark
 
 
 class ExpressionPrinter:
@@ -72,7 +81,7 @@ class ExpressionPrinter:
         self.taken = taken  # keys of the model's own names, which hide built-in constants
 
     def name(self, name: str) -> str:
-        plain = re.fullmatch(PLAIN_NAME, name) and name.lower() not in RESERVED
+        plain = PLAIN.fullmatch(name) and name.lower() not in RESERVED
         return name if plain else quoted(name, "`")
 
     def number(self, value: float) -> str:
@@ -100,7 +109,7 @@ class ExpressionPrinter:
     def points(self, points: tree.Points | tree.Pairs) -> str:
         show: Any = digits if isinstance(points, tree.Points) else self.text
         pairs = zip(points.xs, points.ys, strict=True)
-        return listed(f"({show(x)}, {show(y)})" for x, y in pairs)
+        return listed([f"({show(x)}, {show(y)})" for x, y in pairs])
 
     def array(self, array: tree.List) -> str:
         rows = [self.text(i) if isinstance(i, tree.Node) else self.number(i) for i in array.items]
@@ -109,30 +118,33 @@ class ExpressionPrinter:
         return rows[0]
 
     def text(self, expr: Expr) -> str:
+        # This runs on every node, and `match` takes several times as long to tell the kinds apart.
+        if isinstance(expr, tree.Name):
+            return self.reference(expr)
+        if isinstance(expr, tree.Apply):
+            return self.applied(expr.operator, expr.args)
+        if isinstance(expr, tree.Number):
+            return self.number(expr.value)
         match expr:
-            case tree.Number():
-                return self.number(expr.value)
+            case tree.Call():
+                return self.call(expr)
             case tree.Date():
                 return calendars.spelled(expr.value)
             case tree.Text():
                 return quoted(expr.value)
-            case tree.Name():
-                return self.reference(expr)
             case tree.Each():
                 return self.each(expr.name)
-            case tree.Call():
-                return self.call(expr)
             case tree.List():
                 return self.array(expr)
-            case tree.Points() | tree.Pairs():
-                return f"({self.points(expr)})"
-            case tree.Apply("if"):
-                return self.choice(*expr.args)
-            case tree.Apply("neg", (operand,)):
-                return "-" + self.operand(operand, ATOM)
-            case tree.Apply("not", (operand,)):
-                return f"{self.spellings.get('not', 'not')} {self.operand(operand, ATOM)}"
-        return self.binary(expr.operator, *expr.args)
+        return f"({self.points(expr)})"
+
+    def applied(self, operator: str, args: Sequence[Expr]) -> str:
+        if len(args) == 2:
+            return self.binary(operator, *args)
+        if operator == "if":
+            return self.choice(*args)
+        sign = "-" if operator == "neg" else f"{self.spellings.get('not', 'not')} "
+        return sign + self.operand(args[0], ATOM)
 
     def value(self, expr: Expr) -> str:
         if isinstance(expr, tree.Points | tree.Pairs):
@@ -151,7 +163,7 @@ class ExpressionPrinter:
 
     def binary(self, operator: str, left: Expr, right: Expr) -> str:
         level = PRECEDENCE[operator]
-        above = {"^": ATOM, "or": PRECEDENCE["not"]}.get(operator, level + 1)
+        above = ATOM if operator == "^" else PRECEDENCE["not"] if operator == "or" else level + 1
         chained = operator in "+-*/%" or (
             isinstance(left, tree.Apply) and left.operator == operator and operator in ("and", "or")
         )
@@ -208,7 +220,7 @@ class _ModulePrinter(ExpressionPrinter):
     def number(self, value: float) -> str:
         """Long runs of zeros become a power of ten."""
         text = super().number(value)
-        if not re.search(r"0{6}$|\de", text) or not math.isfinite(value):
+        if not ZEROS.search(text) or not math.isfinite(value):
             return text
         return np.format_float_scientific(value, trim="-", exp_digits=1).replace("+", "")
 
@@ -281,7 +293,7 @@ class _ModulePrinter(ExpressionPrinter):
             line, doc = f"{line}  {quoted(doc)}", ""
         yield line
         # The parser joins the lines of a comment with single spaces.
-        parts = textwrap.wrap(doc, WIDTH - 12, break_long_words=False, break_on_hyphens=False)
+        parts = wrap(doc, WIDTH - 12)
         for part in parts if " ".join(parts) == doc else [doc]:
             yield margin + INDENT + quoted(part)
 
@@ -335,7 +347,7 @@ class _ModulePrinter(ExpressionPrinter):
         options = self.source(item) + (f" dates {item.order}" if item.order else "")
         if item.mode != "interpolate" and item.kind in ("table", "data"):
             options += f" {item.mode}"
-        if item.bounds != tree.Bounds():
+        if item.bounds != UNBOUNDED:
             low, high, increment = (
                 digits(limit) if limit is not None and math.isfinite(limit) else "?"
                 for limit in (item.bounds.low, item.bounds.high, item.bounds.increment)

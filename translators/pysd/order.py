@@ -19,6 +19,11 @@ DOC = "Always zero. It makes PySD read these variables before it advances any de
 LATE = {"DELAY FIXED": 1, "SAMPLE IF TRUE": 2}  # how many of their first arguments are inputs
 
 
+def _is_late(piece: Piece) -> bool:
+    value = piece.roles.get("value")
+    return "next" in piece.roles or (isinstance(value, tree.Call) and value.function.name in LATE)
+
+
 def _with_inputs(piece: Piece, change: Callable[[Expr], Expr]) -> Piece:
     roles = dict(piece.roles)
     if "next" in roles:
@@ -51,6 +56,8 @@ def in_order(
 
     changed = [
         replace(d, pieces=[_with_inputs(p, partial(named, d, p)) for p in d.pieces])
+        if any(map(_is_late, d.pieces))
+        else d
         for d in definitions
     ]
     definitions = [*changed, *added]

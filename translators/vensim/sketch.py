@@ -25,7 +25,8 @@ DEFINED, TEXT_FOLLOWS, CONTROL = 1, 4, 8
 CLOUD_ICON = "48"
 SIDES = {1: 1j, 2: -1, 3: -1j, 4: 1}
 PIPE_THICKNESS, NO_HEAD = 20, 64
-FONT = re.compile(r"([^,|]*)\|(\d{1,3})\|")
+POINT = re.compile(r"\((-?\d+),(-?\d+)\)")
+FONT = re.compile(r"\|(\d{1,3})\|")
 
 
 class Item(NamedTuple):
@@ -64,7 +65,7 @@ def _items(part: str) -> Iterator[Item]:
         if line.partition(",")[0] not in (VARIABLE, VALVE, COMMENT):
             continue
         with suppress(ValueError, csv.Error):
-            type, identity, text, *rest = next(csv.reader([line], escapechar="\\"))
+            type, identity, text, *rest = _fields(line)
             x, y, width, height, form, bits, hidden, _, side = map(int, map(coordinate, rest[:9]))
             if type == COMMENT and bits & TEXT_FOLLOWS:
                 text = next(lines, "")
@@ -74,9 +75,14 @@ def _items(part: str) -> Iterator[Item]:
                 type = CLOUD_ICON
             font = FONT.search(",".join(rest))
             place = complex(x, y), complex(abs(width), abs(height))
-            points = float(font[2]) if font else None
+            points = float(font[1]) if font else None
             towards = SIDES.get(side, 0)
             yield Item(type, int(identity), text, *place, form, bits, hidden, towards, points)
+
+
+def _fields(line: str) -> list[str]:
+    quoted = '"' in line or "\\" in line
+    return next(csv.reader([line], escapechar="\\")) if quoted else line.split(",")
 
 
 def _view(title: str, part: str, items: list[Item]) -> View:
@@ -99,7 +105,7 @@ def _view(title: str, part: str, items: list[Item]) -> View:
         with suppress(ValueError, KeyError, OverflowError):
             start, end, form, hidden, mark, thickness, _, delay = map(int, line.split(",")[:8])
             source, target = shapes[start], shapes[end]
-            pairs = re.findall(r"\((-?\d+),(-?\d+)\)", line)
+            pairs = POINT.findall(line)
             via = [complex(coordinate(x), coordinate(y)) for x, y in pairs]
             if thickness > PIPE_THICKNESS and source.kind == "valve":
                 # A single point only marks the middle of a straight pipe.

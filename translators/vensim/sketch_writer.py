@@ -21,7 +21,7 @@ TO_SINK, TO_SOURCE = 4, 100
 
 def words(text: str) -> str:
     """Free text, without the marks that end a field or begin the sketch."""
-    return " ".join(text.translate({ord("~"): "-", ord("|"): "/", ord("\\"): "/"}).split())
+    return " ".join(text.replace("~", "-").replace("|", "/").replace("\\", "/").split())
 
 
 def write(pages: Sequence[WrittenPage], spell: Callable[[str], str]) -> str:

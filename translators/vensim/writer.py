@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import math
 import re
-import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -19,7 +18,7 @@ from sdcore.ir.flat import Flat
 from sdcore.running.job import Job
 from sdcore.sketch import View
 from sdcore.syntax import tree
-from sdcore.syntax.printer import ATOM, BREAK, ExpressionPrinter, digits, fill, listed
+from sdcore.syntax.printer import ATOM, BREAK, ExpressionPrinter, digits, fill, listed, wrap
 from sdcore.syntax.tree import Expr, key
 from sdcore.translators.pysd import order as pysd_order
 from sdcore.translators.vensim import reader, sketch_writer
@@ -43,6 +42,7 @@ DATA_KEYWORDS = {mode: keyword.upper() for keyword, mode in MODES.items()}
 # What stands for infinity: a number of single precision, unless the model's own come near that.
 HUGE, HUGER, NEAR_HUGE = 1e38, 1e300, 1e30
 WIDTH = 84
+BARE = re.compile(r"[^\W\d_][\w ]*")  # a name that needs no quotes
 NESTABLE = (
     *("SMOOTH", "SMOOTHI", "SMOOTH3", "SMOOTH3I", "DELAY1", "DELAY1I", "DELAY3", "DELAY3I"),
     *("TREND", "FORECAST", "NPV", "NPVE"),
@@ -160,31 +160,37 @@ class _Printer(ExpressionPrinter):
     def __init__(self, aliases: Mapping[str, str] | None = None, huge: float = HUGE) -> None:
         self.aliases, self.huge = aliases or {}, huge
         self.notes: dict[str, None] = {}
+        self.subject = ""  # the variable being written
 
     def reference(self, name: tree.Name) -> str:
         return self.aliases.get(name.name) or super().reference(name)
 
     def call(self, call: tree.Call) -> str:
-        match call:
-            case tree.Call(tree.Name(plain.WITH_POINTS), (x, tree.Points() as points, _)):
+        if not isinstance(call.function, plain.TargetFunction):
+            return super().call(call)
+        match (name := call.function.name), call.args:
+            case plain.WITH_POINTS, (x, tree.Points() as points, _):
                 return f"WITH LOOKUP({self.text(x)},{BREAK}{self.table(points)})"
-            case tree.Call(
-                plain.TargetFunction("SMOOTHI" | "SMOOTH3I" as name), (x, t, tree.Number(start))
-            ) if abs(start) < 1e15:
+            case "SMOOTHI" | "SMOOTH3I", (x, t, tree.Number(start)) if abs(start) < 1e15:
                 return f"{name}({listed([self.text(x), self.text(t), repr(float(start))])})"
-            case tree.Call(plain.TargetFunction(name)):
-                return f"{name}({listed(map(self.text, call.args))})"
-        return super().call(call)
+        return f"{name}({listed(map(self.text, call.args))})"
 
     def name(self, name: str) -> str:
         name = " ".join(name.split())
-        if re.fullmatch(r"[^\W\d_][\w ]*", name):
+        if BARE.fullmatch(name):
             return name
         if re.search(r'\\(?:"|$|\\\\---)', name):
             raise Error(f"Vensim cannot spell the name '{name}'. Remove its backslash.")
         return '"' + name.replace('"', '\\"') + '"'
 
     def number(self, value: float) -> str:
+        if not math.isfinite(value):
+            what, written = (
+                ("infinite", digits(self.huge)) if math.isinf(value) else ("NaN", ":NA:")
+            )
+            self.notes[f"a number in '{self.subject}' is {what}, and is written as {written}"] = (
+                None
+            )
         if math.isnan(value) or value == tree.NA:
             return ":NA:"
         value = math.copysign(self.huge, value) if math.isinf(value) else value
@@ -208,7 +214,7 @@ class _Printer(ExpressionPrinter):
         return f"([({','.join(low)})-({','.join(high)})],{BREAK}{self.points(points)})"
 
     def equation(self, name: str, piece: Piece, mode: str = "") -> str:
-        left = self.text(tree.Name(name, piece.subscripts))
+        self.subject, left = name, self.text(tree.Name(name, piece.subscripts))
         if piece.roles == NO_DATA:
             return f"{left} {DATA_KEYWORDS.get(mode, ':INTERPOLATE:')}"
         if isinstance(points := piece.roles.get("value"), tree.Points):
@@ -224,23 +230,16 @@ class _Printer(ExpressionPrinter):
                 right = f"DELAY FIXED({listed([following, 'TIME STEP', init])})"
             case roles:
                 right = f"INITIAL({roles['init']})"
-        for node in (node for expr in piece.roles.values() for node in tree.walk(expr)):
-            if isinstance(node, tree.Number) and not math.isfinite(node.value):
-                what = "is infinite" if math.isinf(node.value) else "is NaN"
-                written = self.number(abs(node.value))
-                self.notes[f"a number in '{name}' {what}, and is written as {written}"] = None
         return f"{left} ={BREAK}{right}"
 
 
 def _entry(equations: Sequence[str], about: tree.Variable | None = None) -> str:
     about = about or tree.Variable("aux", "")
-    units = "Dmnl" if about.units == "1" else re.sub(r"[\[\]]", "", words(about.units))
+    units = "Dmnl" if about.units == "1" else words(about.units).replace("[", "").replace("]", "")
     if about.bounds != tree.Bounds():
         ends = [about.bounds.low, about.bounds.high, *filter(None, [about.bounds.increment])]
         units += f" [{','.join('?' if end is None else digits(end) for end in ends)}]"
-    doc = " \\\n\t\t".join(
-        textwrap.wrap(words(about.doc), WIDTH, break_long_words=False, break_on_hyphens=False)
-    )
+    doc = " \\\n\t\t".join(wrap(words(about.doc), WIDTH))
     body = " ~~|\n".join(fill(equation, "", "\t\t", WIDTH) for equation in equations)
     return f"{body}\n\t~\t{units.strip()}\n\t~\t{doc}\n\t|\n"
 

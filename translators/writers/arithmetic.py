@@ -14,6 +14,7 @@ from sdcore.translators.writers.plain import Target, TargetFunction
 
 ZERO, ONE = Number(0), Number(1)
 NEUTRAL = {"min": Number(math.inf), "max": Number(-math.inf)}
+LOGICAL = {"if": 1, "and": 2, "or": 2, "not": 1}  # how many of their first arguments are truths
 LONGEST_CHAIN = 100  # of terms in a sum, before brackets keep it shallow
 
 # The trapezoid rule with step 1/2 on erfc's integral, less its pole: exact to double precision.
@@ -52,10 +53,22 @@ def is_direct(name: str, target: Target) -> bool:
 
 def apply(name: str, args: Sequence[Expr], target: Target) -> Expr:
     """Numbers are folded, so that of a choice between elements only the chosen one is written."""
+    if Number in map(type, args) and (simpler := _folded(name, args)):
+        return simpler
+    if is_operator(name):
+        return tree.Apply(name, tuple(args))
+    if native := target.natives.builtin(name, len(args)):
+        return call(native, *args)
+    text = target.formulas.get(name) or FORMULAS[name]
+    return formula(text, dict(zip("xy", args, strict=False)), target)
+
+
+def _folded(name: str, args: Sequence[Expr]) -> Expr | None:
     first, last = args[0], args[-1]
-    numbers = [ir.Const(float(arg.value)) for arg in args if isinstance(arg, Number)]
-    if len(numbers) == len(args) and isinstance(value := build.op(name, *numbers), ir.Const):
-        return Number(value.value)
+    if all(isinstance(arg, Number) for arg in args):
+        numbers = (ir.Const(float(arg.value)) for arg in args if isinstance(arg, Number))
+        if isinstance(value := build.op(name, *numbers), ir.Const):
+            return Number(value.value)
     if name == "if" and isinstance(first, Number):
         return args[1] if first.value else last
     if (name, last) in (("+", ZERO), ("-", ZERO), ("*", ONE), ("/", ONE)):
@@ -68,28 +81,21 @@ def apply(name: str, args: Sequence[Expr], target: Target) -> Expr:
         if isinstance(known, Number):
             decided = bool(known.value) == (name == "or")
             return Number(float(name == "or")) if decided else condition(other)
-    if is_operator(name):
-        return tree.Apply(name, tuple(args))
-    if native := target.natives.builtin(name, len(args)):
-        return call(native, *args)
-    text = target.formulas.get(name) or FORMULAS[name]
-    return formula(text, dict(zip("xy", args, strict=False)), target)
+    return None
 
 
 def formula(text: str | Expr, values: Mapping[str, Expr], target: Target) -> Expr:
-    def rule(node: Expr) -> Expr:
-        match node:
-            case tree.Name():
-                return values[node.name]
-            case tree.Apply():
-                return apply(node.operator, node.args, target)
-            case tree.Call() if node.function.name in PRIMITIVES:
-                return apply(node.function.name, node.args, target)
-            case tree.Call():
-                return call(node.function.name, *node.args)
-        return node
+    def filled(node: Expr) -> Expr:
+        if isinstance(node, tree.Name):
+            return values[node.name]
+        if isinstance(node, tree.Apply):
+            return apply(node.operator, [*map(filled, node.args)], target)
+        if not isinstance(node, tree.Call):
+            return node
+        name, args = node.function.name, [*map(filled, node.args)]
+        return apply(name, args, target) if name in PRIMITIVES else call(name, *args)
 
-    return tree.rewrite(parsed(text) if isinstance(text, str) else text, rule)
+    return filled(parsed(text) if isinstance(text, str) else text)
 
 
 def combine(name: str, terms: Sequence[Expr], target: Target) -> Expr:
@@ -117,19 +123,18 @@ def condition(expr: Expr) -> Expr:
     return expr if _is_truth(expr) else tree.Apply("!=", (expr, ZERO))
 
 
-def strict(expr: Expr) -> Expr:
-    """Numbers and truths are told apart, since not every tool takes one for the other."""
-
-    def number(node: Expr) -> Expr:
-        return tree.Apply("if", (node, ONE, ZERO)) if _is_truth(node) else node
-
-    def rule(node: Expr) -> Expr:
-        if isinstance(node, tree.Call):
-            return tree.Call(node.function, tuple(map(number, node.args)))
-        if not isinstance(node, tree.Apply):
-            return node
-        logical = {"if": 1, "and": 2, "or": 2, "not": 1}.get(node.operator, 0)
-        args = (*map(condition, node.args[:logical]), *map(number, node.args[logical:]))
-        return tree.Apply(node.operator, args)
-
-    return number(tree.rewrite(expr, rule))
+def finished(expr: Expr, names: Mapping[str, str], truth: bool = False) -> Expr:
+    """With new `names`, and as a `truth` or a number, which not every tool takes for each other."""
+    if isinstance(expr, tree.Apply):
+        logical = LOGICAL.get(expr.operator, 0)
+        args = [finished(arg, names, at < logical) for at, arg in enumerate(expr.args)]
+        expr = tree.Apply(expr.operator, tuple(args))
+        if PRIMITIVES[expr.operator].truth:
+            return expr if truth else tree.Apply("if", (expr, ONE, ZERO))
+    elif isinstance(expr, tree.Call):
+        function, *args = [finished(part, names) for part in (expr.function, *expr.args)]
+        assert isinstance(function, tree.Name)
+        expr = tree.Call(function, tuple(args))
+    elif isinstance(expr, tree.Name) and expr.name in names:
+        expr = tree.Name(names[expr.name], expr.subscripts)
+    return condition(expr) if truth else expr

@@ -174,6 +174,11 @@ class _Draft:
         self.placed: dict[Shape, Shape] = {}  # from the view's to the page's
         self.originals: dict[str, Shape] = {}
         self.room = layout.Page()
+        self.stretches = [
+            (Box((a + b) / 2, _size(b - a) / 2), pipe)
+            for pipe in view.pipes
+            for a, b in itertools.pairwise(pipe.points)
+        ]
 
     def finish(self, homes: Mapping[str, "_Draft"]) -> WrittenPage:
         for name, copies in self.copies.items():
@@ -247,9 +252,8 @@ class _Draft:
         def meets(stock: Shape | None, point: Point) -> bool:
             return not stock or stock.boxes[0].holds(point, 8)
 
-        for pipe in self.view.pipes:
-            stretches = itertools.pairwise(pipe.points)
-            if any(Box((a + b) / 2, _size(b - a) / 2).holds(tap.centre, 4) for a, b in stretches):
+        for box, pipe in self.stretches:
+            if box.holds(tap.centre, 4):
                 for points in (pipe.points, pipe.points[::-1]):
                     if meets(source, points[0]) and meets(sink, points[-1]):
                         return points
@@ -263,7 +267,7 @@ class _Draft:
             if not source or not target or target.shadow or (source.name, target.name) in linked:
                 continue
             if source.name in self.written.reads[target.name]:
-                self.page.links.append(replace(old, source=source, target=target))
+                self.page.links.append(old.between(source, target))
                 linked.add((source.name, target.name))
         shown: dict[str, list[Shape]] = defaultdict(list)
         for shape in self.page.shapes:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cache, partial
@@ -25,7 +24,7 @@ from sdcore.translators.writers.natives import Argument, Native, is_standard
 from sdcore.translators.writers.plain import NO_DATA, Definition, Roles, Target
 from sdcore.translators.writers.ranges import Range, Split, view
 from sdcore.translators.writers.tidying import tidy
-from sdcore.translators.writers.variables import Variables, last_words
+from sdcore.translators.writers.variables import Variables
 from sdcore.translators.writers.vectors import vector_call
 
 LONGEST_VARYING_DELAY = 2_000  # steps, each of which takes an equation
@@ -44,6 +43,7 @@ class Expander(Variables):
         super().__init__(job, flat, target)
         self.lookups = lookups.Lookups(self)
         self.facts = Facts(job, flat)
+        self.clock = {name: tree.Name(own) for name, own in target.clock.items()}
         self.spelling = cache(self._spelling)
         self.random: dict[str, None] = {}
         self.expanded: set[ir.Variable] = set()  # the hidden variables that were written out
@@ -58,9 +58,10 @@ class Expander(Variables):
         """All that the model declares, and the `extra` hidden variables of the clock."""
         for variable, name in self.spelled.items():
             assert variable.declaration
-            mode = variable.declaration.mode
+            mode = (about := variable.declaration).mode
             mode = self.lookups.carried(mode) if variable.kind == "table" else mode
-            self.declared(variable, name, replace(variable.declaration, name=name, mode=mode))
+            same = (name, mode) == (about.name, about.mode)
+            self.declared(variable, name, about if same else replace(about, name=name, mode=mode))
         for hidden in extra:
             variable, name = getattr(self.flat.clock, hidden), self.target.clock[hidden]
             about = tree.Variable("aux", name, units=self.job.structure.module.clock.units)
@@ -185,8 +186,7 @@ class Expander(Variables):
         return self.filled(self.target.formulas[name], values)
 
     def filled(self, formula: str | Expr, values: Mapping[str, Expr]) -> Expr:
-        clock = {name: tree.Name(own) for name, own in self.target.clock.items()}
-        return arithmetic.formula(formula, {**clock, **values}, self.target)
+        return arithmetic.formula(formula, {**self.clock, **values}, self.target)
 
     def _spelling(self, node: ir.Expr) -> Native | None:
         """The target's own way to say a call."""
@@ -207,15 +207,15 @@ class Expander(Variables):
             node = call.result
         if self.rounding and self.rounding.jumps(node):
             node = self.rounding.rounded(node)
+        if type(node) is ir.Ref:  # most are one of these two, and `match` is slow
+            return self.reference(node.variable, view(node.index, at))
+        if type(node) is ir.Op:
+            return self.operation(node, at)
         match node:
             case ir.Const():
                 return Number(node.value)
             case ir.Step():
                 return self.step_number()
-            case ir.Ref():
-                return self.reference(node.variable, view(node.index, at))
-            case ir.Op():
-                return self.operation(node, at)
             case ir.Reduce():
                 return self.reduction(node, at)
             case ir.Gather():
@@ -224,6 +224,7 @@ class Expander(Variables):
                 return self.lookups.read(node, view(node.index, at), self.shared(node.args[0], at))
             case ir.Past():
                 return self.past(node, at)
+        assert isinstance(node, ir.Draw)
         return self.draw(node.stream, ranges.fixed(view(node.index, at)))
 
     def set_apart(
@@ -267,8 +268,8 @@ class Expander(Variables):
 
     def native(self, node: ir.Expr, native: Native, at: ir.Choices, whole: bool) -> Expr:
         def write(at: ir.Choices) -> Expr:
-            uses = Counter(n.name for n in tree.names(native.formula))
-            values = {p: self.argument(a, at, uses[p] > 1) for p, a in native.arguments.items()}
+            passed = native.arguments.items()
+            values = {p: self.argument(a, at, p in native.repeated) for p, a in passed}
             values |= {} if self.target.seeds else {"seed": ZERO}
             return self.filled(native.formula, values)
 
@@ -309,13 +310,15 @@ class Expander(Variables):
             return Number(math.nan)
         if variable in self.apart:
             return self.element(variable, ranges.fixed(index)) or Number(math.nan)
+        if variable.declaration and not variable.dims:
+            return tree.Name(self.spelled[variable])
         if variable.declaration:
             dims = [self.ranges.written[dimension] for dimension in variable.dims]
             return tree.Name(self.spelled[variable], self.ranges.subscripts(dims, index))
         self.expanded.add(variable)
         return self.helper(
             (variable, ranges.identity(index)),
-            last_words(variable),
+            self.last_words(variable),
             index.terms,
             lambda chosen: self.roles(variable, view(index, chosen)) or {"value": Number(math.nan)},
         )
@@ -412,8 +415,7 @@ class Expander(Variables):
         if not self.target.scalars:
             roles = {"value": self.formula("random")}
             return self.helper((stream, element), "draw", (), lambda chosen: roles, alone=True)
-        about = tree.Variable("table", "")
-        table = self.helper((stream, element), "draws", (), recorded, about=about)
+        table = self.helper((stream, element), "draws", (), recorded, mode="interpolate")
         assert isinstance(table, tree.Name)
         return tree.Call(table, (self.step_number(),))
 

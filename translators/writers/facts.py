@@ -4,6 +4,8 @@ import math
 from functools import cache, cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from sdcore import ir
 from sdcore.ir import build, links
 from sdcore.ir.flat import Expansion, Flat
@@ -16,6 +18,12 @@ class Row(NamedTuple):
 
     source: ir.Ref
     axis: ir.Axis
+
+
+def control(job: Job, variable: ir.Variable) -> float:
+    """The value of a time setting that does not change. A job has them among its inputs."""
+    own = (s.values for s in reversed(job.settings) if s.target.variable is variable)
+    return float(np.ravel(next(own))[0])
 
 
 class Facts:
@@ -47,8 +55,7 @@ class Facts:
         match node:
             case ir.Const():
                 return node.value, node.value
-            case ir.Ref() if node.variable.name in self._starts:
-                values = self._starts[node.variable.name]
+            case ir.Ref() if (values := self._fixed(node.variable.name)) is not None:
                 return float(values.min()), float(values.max())
             case ir.Ref() if not node.variable.declaration:
                 own = self.flat.definitions.get(node.variable, [])
@@ -63,12 +70,28 @@ class Facts:
                     return folded.value, folded.value
         return -math.inf, math.inf
 
+    def _fixed(self, name: str) -> Floats | None:
+        """Most that matter are plain numbers, for which nothing needs to be compiled."""
+        flat = self.job.flat
+        variable = flat.variables.get(name)
+        if not variable or variable in flat.changing or variable.kind == "table":
+            return None
+        if variable in flat.controls:
+            return np.array([control(self.job, variable)])
+        if not variable.declaration:
+            return None
+        given = any(setting.target.variable is variable for setting in self.job.settings)
+        match flat.definitions[variable]:
+            case [ir.Equation(value=ir.Const(value))] if variable.size == 1 and not given:
+                return np.array([value])
+        return self._starts[name]
+
     @cached_property
     def _starts(self) -> dict[str, Floats]:
         """The values of the variables that never change."""
         flat = self.job.flat
         fixed = [v for v in flat.variables.values() if v not in flat.changing and v.kind != "table"]
-        fixed = [v for v in fixed if v.declaration or v in flat.controls]
+        fixed = [v for v in fixed if v.declaration]
         return {v.name: values for v, values in zip(fixed, self.job.at_start(fixed), strict=True)}
 
     def argument(self, call: Expansion, value: ir.Expr) -> ir.Expr | ir.Variable | None:

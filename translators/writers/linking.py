@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -40,11 +40,9 @@ class Linker:
             return replace(node, body=tuple(map(self.linked, node.body)))
         if isinstance(node, tree.Dimension) and (link := _present(node.link)):
             return replace(node, elements=(), file=self._path(link), sheet=link.sheet)
-        if not isinstance(node, Variable):
+        if not (isinstance(node, Variable) and _files(node)):
             return node
-        new = self._by_name(self._by_address(node))
-        nodes = (part for expr in tree.expressions(new) for part in tree.walk(expr))
-        for file in {link.file: None for link in map(link_of, nodes) if link}:
+        for file in _files(new := self._by_name(self._by_address(node))):
             self.kept[file].append(node.name)
         return new
 
@@ -96,6 +94,12 @@ class Linker:
                 again = constants.fill(tree.Module((new,), self.clock))
                 return not again.faults and again.body[0].equations == old.equations  # type: ignore[union-attr]
         return False
+
+
+def _files(item: Variable) -> Collection[str]:
+    """Those that any of its values were read from."""
+    links = filter(None, map(link_of, tree.walk(*tree.expressions(item))))
+    return {link.file: None for link in links}
 
 
 def _present(link: Link | None) -> Link | None:

@@ -20,14 +20,15 @@ EXTRAPOLATED = "inside + min(x - first, 0) * before + max(x - last, 0) * after"
 
 def _derive(curve: Curve | None, mode: str, part: str) -> Curve:
     """A stepwise reading is `levels(trunc(steps(x)))`: the step's number, and then its level."""
-    rows = tables.segments(curve, mode)
     if curve is None or not len(curve.xs):
-        return Curve(np.zeros(1), np.zeros(1) if part == "steps" else rows[0, 3:4])
+        level = np.zeros(1) if part == "steps" else tables.segments(curve, mode)[0, 3:4]
+        return Curve(np.zeros(1), level)
     if part == "table":
         return tables.curve(curve.ys, curve.xs) if mode == "invert" else curve
     if mode == "forward":  # numbered from the end, so that rounding down moves forward
         numbers = np.arange(len(curve.xs), dtype=float)
         return Curve(curve.xs, numbers[::-1]) if part == "steps" else Curve(numbers, curve.ys[::-1])
+    rows = tables.segments(curve, mode)
     breaks, numbers = rows[1:, 0], np.arange(len(rows), dtype=float)
     if part == "steps":
         return Curve(np.append(breaks[0] - max(1, abs(breaks[0])), breaks), numbers)
@@ -38,6 +39,8 @@ def _parted(curve: Curve, early: bool) -> Curve:
     """Of two points at one x, move one a hair aside, so that every tool reads the `early` one
     there, or else the late one.
     """
+    if len(set(curve.xs.tolist())) == len(curve.xs):
+        return curve
     xs, ys = curve.xs.copy(), curve.ys
     twice, gap = np.flatnonzero(np.diff(xs) == 0), np.spacing(max(1, np.abs(xs).max()))
     xs[twice + early] += gap if early else -gap
@@ -102,7 +105,7 @@ class Lookups:
             part,
             index.terms,
             lambda chosen: self.roles(table, ranges.view(index, chosen), mode, part),
-            about=tree.Variable("table", "", mode=self.carried(mode if part == "table" else "")),
+            mode=self.carried(mode if part == "table" else ""),
         )
 
     def read(self, node: ir.Lookup, index: ir.Index, x: Expr) -> Expr:

@@ -1,8 +1,8 @@
 """A reader's function records, read backwards: from a call in `.sd` to the format's own."""
 
 import itertools
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterable, Mapping
 from functools import cache
 from typing import NamedTuple
 
@@ -28,6 +28,7 @@ class Native(NamedTuple):
     name: str  # of the chief function in it
     formula: tree.Expr
     arguments: Mapping[str, Argument]  # by their names in the formula
+    repeated: Container[str]  # those that it has more than once
     random: bool
     stateful: bool
 
@@ -66,8 +67,9 @@ class Natives:
             literals = sum(isinstance(a, tree.Number | tree.Text) for a in given)
             if len(set(names) & set(record.parameters)) + literals == len(given):
                 self.records[key(call.function.name)].append(record)
+        self.builtin = cache(self._builtin)
 
-    def builtin(self, name: str, count: int, *literals: tree.Expr) -> str | None:
+    def _builtin(self, name: str, count: int, *literals: tree.Expr) -> str | None:
         """The function that passes `count` arguments on to a builtin, in order."""
         for record in self.records.get(name, ()):
             passed = (*map(tree.Name, record.parameters), *literals)
@@ -87,12 +89,13 @@ class Natives:
         )
         for formula in filter(None, forms):
             nodes = list(tree.walk(formula))
-            used = {n.name for n in nodes if isinstance(n, tree.Name)}
+            used = Counter(n.name for n in nodes if isinstance(n, tree.Name))
             wanted = [key(p.name) for p in call.component.parameters if key(p.name) in used]
             if arguments.keys() >= set(wanted):
                 chief = next((n.function.name for n in nodes if isinstance(n, tree.Call)), name)
                 passed, parts = {p: arguments[p] for p in wanted}, ingredients(name)
-                return Native(chief, formula, passed, "random" in parts, bool(parts & STATE))
+                repeated, stateful = {p for p in wanted if used[p] > 1}, bool(parts & STATE)
+                return Native(chief, formula, passed, repeated, "random" in parts, stateful)
         return None
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from sdcore.errors import Error
 from sdcore.ir.dimensions import Dimension
@@ -20,12 +21,17 @@ class TargetFunction(tree.Name):
     """The name of one of the target's own functions, which a variable may share."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Piece:
     """The equations, by role, of some elements. Each subscript is an element or a dimension."""
 
     where: tuple[str | Dimension, ...]
     roles: Roles
+
+    @cached_property
+    def reads(self) -> dict[str, list[str]]:
+        """The names in each equation."""
+        return {role: [n.name for n in tree.names(expr)] for role, expr in self.roles.items()}
 
     @property
     def subscripts(self) -> tuple[tree.Name, ...]:
@@ -49,8 +55,11 @@ class Definition:
 
     def reads(self, *, initial: bool = True) -> list[str]:
         """The names in its equations. Those of initial values count only with `initial`."""
-        own = (e for p in self.pieces for role, e in p.roles.items() if initial or role != "init")
-        return [node.name for node in tree.names(*own)]
+        found: list[str] = []
+        for piece in self.pieces:
+            for role, names in piece.reads.items():
+                found += names if initial or role != "init" else ()
+        return found
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,10 @@ An equation is first tried over whole dimensions. Whatever cannot be said that w
 and the equation is tried again for the parts or the elements of that dimension.
 """
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -39,15 +40,27 @@ class Split(Exception):
         self.axis, self.parts = axis, parts or [[at] for at in range(axis.size)]
 
 
+@lru_cache(1 << 12)
 def point(position: int) -> tuple[ir.Axis, Integers]:
     return POINT, np.array([position])
 
 
 def view(index: ir.Index, at: ir.Choices) -> ir.Index:
     """An index in terms of ranges, in a form that is the same wherever it reads the same."""
-    chosen = index.select(at)
-    base = chosen.base + sum(int(table[0]) for table in chosen.terms.values())
-    moves = {axis: table - table[0] for axis, table in chosen.terms.items()}
+    if not index.terms:
+        return index
+    base, moves = index.base, {a: table for a, table in index.terms.items() if a not in at}
+    for axis, table in index.terms.items():
+        if axis in at:
+            via, positions = at[axis]
+            if via.size == 1:
+                base += table.item(positions.item(0))
+            else:
+                moves[via] = moves.get(via, 0) + table[positions]
+    if not moves:
+        return ir.Index(base)
+    base += sum(table.item(0) for table in moves.values())
+    moves = {axis: table - table[0] for axis, table in moves.items()}
     return ir.Index(base, {axis: table for axis, table in moves.items() if table.any()})
 
 
@@ -80,6 +93,11 @@ def coordinates(
     cells: Integers, shape: Sequence[int], axes: Sequence[ir.Axis]
 ) -> Iterator[tuple[ir.Axis, Integers]]:
     """For each side of `shape`, the one axis that moves `cells` along it, and their positions."""
+    if not axes:  # as in all that is written element by element
+        cell, stride = int(cells), math.prod(shape)
+        for size in shape:
+            yield point(cell // (stride := stride // size) % size)
+        return
     for positions in np.unravel_index(cells, shape) if shape else ():
         moving = [at for at in range(len(axes)) if np.ptp(positions, axis=at).any()]
         if len(moving) > 1:
@@ -88,7 +106,7 @@ def coordinates(
             axis = axes[moving[0]]
             yield axis, np.moveaxis(positions, moving[0], -1).reshape(-1, axis.size)[0]
         else:
-            yield point(np.ravel(positions)[0])
+            yield point(positions.item(0))
 
 
 class Ranges:
@@ -152,6 +170,8 @@ class Ranges:
 
     def pieces(self, places: Sequence[Range], write: Callable[[ir.Choices], Roles]) -> list[Piece]:
         """As few pieces as `write` manages, which is told what each covers of each place."""
+        if not places:
+            return [Piece((), roles)] if (roles := write({})) else []
         whole = {p: (self.range(p.dimension, summed=False), np.arange(p.size)) for p in places}
         pending: list[dict[ir.Axis, tuple[ir.Axis, Integers]]] = [dict(whole)]  # type: ignore[arg-type]
         found = []
@@ -184,4 +204,4 @@ class Ranges:
             if len(positions) > 1 and (part := self.part(place.dimension, positions)):
                 yield self.range(part, summed=False), positions
             else:
-                yield from map(point, positions)
+                yield from map(point, positions.tolist())

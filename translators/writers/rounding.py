@@ -9,13 +9,18 @@ from sdcore.compiler.passes.rounding import Rounding, single
 from sdcore.ir.build import op
 from sdcore.ir.flat import Flat
 from sdcore.running.job import Job
+from sdcore.translators.writers.facts import control
+
+
+def _clock(job: Job) -> tuple[float, float]:
+    return control(job, job.flat.controls.start), control(job, job.flat.controls.dt)
 
 
 def written_out(job: Job, flat: Flat) -> tuple[Flat, Rounding | None]:
     """The model with the rounded twins of its formulas of the time, if its run needs them."""
     if not job.rounded:
         return flat, None
-    start, _, dt, _ = (ir.Const(float(v[0, 0])) for v in job.at_start(job.flat.controls))
+    start, dt = map(ir.Const, _clock(job))
     time = op("+", single(start), op("*", ir.Step(), single(dt)))
     if job.method != "euler":
         now = op("+", start, op("*", ir.Step(), dt))
@@ -30,8 +35,9 @@ def written_out(job: Job, flat: Flat) -> tuple[Flat, Rounding | None]:
 def gained(job: Job) -> list[str]:
     """A note, if Vensim will round the time where the model's own run does not."""
     flat = job.flat
-    clock = np.ravel(job.at_start([flat.controls.start, flat.controls.dt]))
-    if job.rounded or flat.controls.dt in flat.changing or (np.float32(clock) == clock).all():
+    if job.rounded or flat.controls.dt in flat.changing:
+        return []
+    if all(float(np.float32(value)) == value for value in _clock(job)):
         return []
     rounding = Rounding([e for e in flat.equations if e.role == "value"], flat, ir.Step())
     stepped = (e for e in flat.equations if e.role != "init" and e.variable not in flat.checks)

@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from sdcore.sketch import Sketch, View
 from sdcore.syntax import tree
-from sdcore.syntax.parser import PLAIN_NAME, RESERVED
+from sdcore.syntax.parser import RESERVED
+from sdcore.syntax.printer import PLAIN
 from sdcore.syntax.tree import Expr, Variable, key
 from sdcore.translators.writers.plain import FreshNames
 
@@ -29,9 +30,10 @@ def tailored(module: tree.Module, sketch: Sketch) -> tuple[tree.Module, dict[str
     if not module.clock.averaged:  # in which case results show a flow unlike an auxiliary
         variables = _with_flows(variables)
     variables = [new for variable in variables for new in _with_named_graph(variable, names)]
-    variables = _grouped(variables, sketch.views if module.clock.rules == "vensim" else ())
+    groups = _groups(variables, views := sketch.views if module.clock.rules == "vensim" else ())
     spellings = _spellings(variables, labels)
-    body = (*dimensions, *components, *(_respelled(v, spellings) for v in variables), *rest)
+    variables = [_respelled(v, spellings, groups.get(key(v.name), v.group)) for v in variables]
+    body = (*dimensions, *components, *(variables := _in_order(variables, views)), *rest)
     synonyms = tuple(dict.fromkeys(module.synonyms))
     return replace(module, body=body, synonyms=synonyms), _remarks(sketch, variables)
 
@@ -55,7 +57,10 @@ def _remarks(sketch: Sketch, variables: Sequence[Variable]) -> dict[str, list[st
 def _with_remarks(variable: Variable) -> Variable:
     """What the author wrote inside an equation joins its comment."""
     texts = (equation.span.text for equation in variable.equations if equation.span)
-    found = (" ".join(remark.split()) for text in texts for remark in BRACED.findall(text))
+    remarks = [remark for text in texts if "{" in text for remark in BRACED.findall(text)]
+    if not remarks:
+        return variable
+    found = (" ".join(remark.split()) for remark in remarks)
     return replace(variable, doc=" ".join(filter(None, dict.fromkeys([variable.doc, *found]))))
 
 
@@ -100,15 +105,15 @@ def _with_named_graph(variable: Variable, names: FreshNames) -> Iterator[Variabl
     yield variable
 
 
-def _grouped(variables: Sequence[Variable], views: Sequence[View]) -> list[Variable]:
-    """In order of group and kind. A variable's group is the view that defines it, if any does."""
+def _groups(variables: Sequence[Variable], views: Sequence[View]) -> dict[str, str]:
+    """For each variable's key, the view that defines it, if any does."""
     homes: dict[str, str] = {}
     for view in views:
         for shape in view.shapes:
             if shape.name and not shape.shadow:
                 homes.setdefault(key(shape.name), view.title)
     if len(set(homes.values())) < 2:
-        homes = {}
+        return {}
     # What is not drawn goes with a variable that uses it, or else with one that it uses.
     own = {key(v.name): v for v in variables if key(v.name) in homes or key(v.group) != "control"}
     reads = {
@@ -126,7 +131,11 @@ def _grouped(variables: Sequence[Variable], views: Sequence[View]) -> list[Varia
         if word not in homes and (known := [homes[r] for r in reads[word] if r in homes]):
             homes[word] = known[0]
             gather([word])
-    variables = [replace(v, group=homes.get(key(v.name), v.group)) for v in variables]
+    return homes
+
+
+def _in_order(variables: Sequence[Variable], views: Sequence[View]) -> list[Variable]:
+    """By group, and then by kind."""
     titles = ["", *(view.title for view in views), *(variable.group for variable in variables)]
     order = {title: at for at, title in enumerate(dict.fromkeys(titles))}
     return sorted(variables, key=lambda v: (order[v.group], KINDS.index(v.kind)))
@@ -139,22 +148,24 @@ def _spellings(variables: Sequence[Variable], labels: set[str]) -> dict[str, str
     return {
         word: name
         for word, name in joined.items()
-        if re.fullmatch(PLAIN_NAME, name) and word not in labels and word not in RESERVED
+        if PLAIN.fullmatch(name) and word not in labels and word not in RESERVED
     }
 
 
-def _respelled(variable: Variable, spellings: Mapping[str, str]) -> Variable:
+def _respelled(variable: Variable, spellings: Mapping[str, str], group: str) -> Variable:
     def name(old: tree.Name) -> tree.Name:
-        return replace(old, name=spellings.get(key(old.name), old.name))
+        return tree.Name(spellings.get(key(old.name), old.name), old.subscripts, old.outer)
 
     def rule(node: Expr) -> Expr:
         if isinstance(node, tree.Call):
-            return replace(node, function=name(node.function))
+            return tree.Call(name(node.function), node.args, node.keywords)
         return name(node) if isinstance(node, tree.Name) else node
 
+    equations = [
+        tree.Equation(e.role, tree.rewrite(e.value, rule), e.where, e.excepts)
+        for e in variable.equations
+    ]
+    inflows, outflows = tuple(map(name, variable.inflows)), tuple(map(name, variable.outflows))
     return replace(
-        variable,
-        equations=tuple(replace(e, value=tree.rewrite(e.value, rule)) for e in variable.equations),
-        inflows=tuple(map(name, variable.inflows)),
-        outflows=tuple(map(name, variable.outflows)),
+        variable, equations=tuple(equations), inflows=inflows, outflows=outflows, group=group
     )

@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import cache, partial
+from itertools import chain
 
 from sdcore.ir import graph
 from sdcore.syntax import tree
 from sdcore.syntax.tree import Expr
-from sdcore.translators.writers.arithmetic import call, strict
+from sdcore.translators.writers.arithmetic import call, finished
 from sdcore.translators.writers.plain import WITH_POINTS, Definition, FreshNames, Piece
 
 LARGEST_INLINED = 40  # nodes
@@ -18,12 +18,11 @@ def _needed(definitions: Sequence[Definition]) -> tuple[list[Definition], Counte
     read = {definition.name: definition.reads() for definition in definitions}
     live = graph.reachable([d.name for d in definitions if not d.helper], read)
     kept = [definition for definition in definitions if definition.name in live]
-    return kept, Counter(name for definition in kept for name in read[definition.name])
+    return kept, Counter(chain.from_iterable(read[definition.name] for definition in kept))
 
 
-def _mapped(old: Definition, change: Callable[[Expr], Expr]) -> Definition:
-    pieces = [Piece(p.where, {role: change(e) for role, e in p.roles.items()}) for p in old.pieces]
-    return replace(old, pieces=pieces)
+def _mapped(piece: Piece, change: Callable[[Expr], Expr]) -> Piece:
+    return Piece(piece.where, {role: change(expr) for role, expr in piece.roles.items()})
 
 
 def _inlined(definitions: Sequence[Definition]) -> list[Definition]:
@@ -38,8 +37,13 @@ def _inlined(definitions: Sequence[Definition]) -> list[Definition]:
             return None
         if uses[name] > 1 and not isinstance(roles["value"], tree.Name | tree.Number):
             return None
-        expr = tree.rewrite(roles["value"], rule)
-        return expr if sum(1 for _ in tree.walk(expr)) <= LARGEST_INLINED else None
+        expr = inline(helper.pieces[0]).roles["value"]
+        return expr if len([*tree.walk(expr)]) <= LARGEST_INLINED else None
+
+    def inline(piece: Piece) -> Piece:
+        if any(name in single and value(name) for own in piece.reads.values() for name in own):
+            return _mapped(piece, partial(tree.rewrite, rule=rule))
+        return piece
 
     def rule(node: Expr) -> Expr:
         return (isinstance(node, tree.Name) and node.name in single and value(node.name)) or node
@@ -49,7 +53,10 @@ def _inlined(definitions: Sequence[Definition]) -> list[Definition]:
         uses.update(_aliased(single, name))
     for name in reversed(single):  # the ends of long chains first, to keep the recursion shallow
         value(name)
-    return [_mapped(definition, partial(tree.rewrite, rule=rule)) for definition in definitions]
+    kept = [d for d in definitions if not (d.name in single and value(d.name))]
+    for definition in kept:
+        definition.pieces = [*map(inline, definition.pieces)]
+    return kept
 
 
 def _aliased(single: dict[str, Definition], name: str) -> Iterator[str]:
@@ -80,23 +87,22 @@ def _adopted(definitions: Sequence[Definition]) -> list[Definition]:
         fits = len(owner.pieces) == 1 or (inner.roles.keys() == {"value"} and not helper.alone)
         return Piece(piece.where, inner.roles) if fits and inner.ranges == piece.ranges else piece
 
-    return [replace(d, pieces=[adopt(piece, d) for piece in d.pieces]) for d in definitions]
+    adopted = {d: [adopt(piece, d) for piece in d.pieces] for d in definitions}
+    for definition, pieces in adopted.items():
+        definition.pieces = pieces
+    return definitions
 
 
 def tidy(definitions: Sequence[Definition], names: FreshNames) -> list[Definition]:
+    """The definitions that remain. They are changed in place."""
     definitions, _ = _needed(_adopted(_inlined(definitions)))
     final = {}
     for helper in (definition for definition in definitions if definition.helper):
         word = helper.name.partition(" ")[2]
         wish = word[1:] if word.startswith("/") else f"{helper.about.name} {word}".strip()
         final[helper.name] = names.fresh(wish)
-
-    def rename(node: Expr) -> Expr:
-        if isinstance(node, tree.Call) and node.function.name in final:
-            return replace(node, function=replace(node.function, name=final[node.function.name]))
-        if isinstance(node, tree.Name) and node.name in final:
-            return replace(node, name=final[node.name])
-        return node
-
-    named = (replace(d, name=final.get(d.name, d.name)) for d in definitions)
-    return [_mapped(d, lambda expr: strict(tree.rewrite(expr, rename))) for d in named]
+    finish = partial(finished, names=final)
+    for definition in definitions:
+        definition.name = final.get(definition.name, definition.name)
+        definition.pieces = [_mapped(piece, finish) for piece in definition.pieces]
+    return definitions

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -36,7 +35,7 @@ class Variables:
         self.put_off: list[Callable[[], None]] = []
         self.written = 0
         self.helpers: dict[object, tree.Expr] = {}
-        self.owners = cache(self._owners)
+        self.owners, self.last_words = cache(self._owners), cache(last_words)
         # A table whose points are worked out is written as the arithmetic that reads them.
         public = _as_written(
             v for v in flat.public.values() if v.kind != "table" or v not in flat.shapes
@@ -136,9 +135,12 @@ class Variables:
         axes: Iterable[ir.Axis],
         write: Write,
         alone: bool = False,
-        about: tree.Variable | None = None,
+        mode: str = "",
     ) -> tree.Expr:
-        """A reference to a helper, which is defined on first use and named at the end."""
+        """A reference to a helper, which is defined on first use and named at the end.
+
+        One with a `mode` of reading is a table.
+        """
         places = [axis for axis in dict.fromkeys(axes) if isinstance(axis, Range)]
         for place in places:
             if place.summed:
@@ -147,7 +149,8 @@ class Variables:
             name = f"\n{len(self.helpers)} {word}"  # no variable's name has this form
             self.helpers[identity] = tree.Name(name, tuple(place.subscript for place in places))
             owner = self.current.about
-            about = replace(about or tree.Variable("aux", ""), name=owner.name, group=owner.group)
+            kind: tree.Kind = "table" if mode else "aux"
+            about = tree.Variable(kind, owner.name, group=owner.group, mode=mode or "interpolate")
             definition = Definition(name, about, helper=True, alone=alone)
             self.define(definition, places, write)
             roles = [piece.roles for piece in definition.pieces]
@@ -161,6 +164,10 @@ class Variables:
         self, variable: ir.Variable, index: ir.Index
     ) -> Iterator[tuple[ir.Equation, ir.Choices]]:
         """The equation of each role that gives these elements, and where in it they lie."""
+        own = self.flat.definitions[variable]
+        if variable.size == 1 and not (self.target.scalars or any(e.axes for e in own)):
+            yield from ((equation, {}) for equation in {e.role: e for e in own}.values())
+            return
         axes = list(index.terms)
         for equations, owner, cell in self.owners(variable):
             if (number := int(ranges.uniform(owner, index))) >= 0:
@@ -171,6 +178,8 @@ class Variables:
     def defined(self, variable: ir.Variable, index: ir.Index) -> bool:
         if not variable.dims:
             return True
+        if not index.terms:
+            return any(owner[index.base] >= 0 for _, owner, _ in self.owners(variable))
         offsets = index.grid(list(index.terms))
         known = np.any([owner[offsets] >= 0 for _, owner, _ in self.owners(variable)], axis=0)
         if known.any() != known.all():

@@ -21,7 +21,7 @@ from sdcore.syntax import tree
 from sdcore.syntax.printer import ATOM, BREAK, ExpressionPrinter, digits, listed, quoted
 from sdcore.syntax.tree import Expr, key
 from sdcore.translators.functions import Foreign
-from sdcore.translators.writers import diagram, plain, spellings, stocks
+from sdcore.translators.writers import diagram, facts, plain, spellings, stocks
 from sdcore.translators.writers.expanding import Expander, default_job
 from sdcore.translators.writers.natives import Natives
 from sdcore.translators.writers.plain import Definition, Piece, Target
@@ -39,6 +39,7 @@ from sdcore.translators.xmile.vendors import STELLA_FORMS
 NAMESPACE = "http://docs.oasis-open.org/xmile/ns/XMILE/v1.0"
 ISEE = "http://iseesystems.com/XMILE"
 KEYWORDS = ("if", "then", "else", "and", "or", "not", "mod", "self")
+BARE = re.compile(r"[^\W\d_]\w*")  # a name that needs no quotes
 GRAPH_TYPES = {"interpolate": "continuous", "extrapolate": "extrapolate", "hold": "discrete"}
 METHODS = {"euler": "Euler", "rk2": "RK2", "rk4": "RK4", "rk4_auto": "RK45,RK4"}
 
@@ -172,7 +173,7 @@ def _specs(root: etree._Element, job: Job, stella: bool) -> None:
                 f"'{name}' cannot be written for XMILE: it changes during the run. "
                 "Make it constant, or save the model as .sd, .mdl or .py."
             )
-    start, stop, dt, save = (digits(values[0, 0]) for values in job.at_start(flat.controls))
+    start, stop, dt, save = (digits(facts.control(job, control)) for control in flat.controls)
     options = {"time_units": clock.units} if clock.units else {}
     if stella:
         options[f"{{{ISEE}}}save_interval"] = save
@@ -222,7 +223,7 @@ class _XmilePrinter(ExpressionPrinter):
 
     def name(self, name: str) -> str:
         joined = "_".join(name.split())
-        bare = re.fullmatch(r"[^\W\d_]\w*", joined) and key(name) not in KEYWORDS
+        bare = BARE.fullmatch(joined) and key(name) not in KEYWORDS
         return joined if bare else quoted(joined)
 
     def number(self, value: float) -> str:
@@ -235,11 +236,11 @@ class _XmilePrinter(ExpressionPrinter):
         return f"IF {self.text(condition)} THEN {self.operand(chosen, 1)} ELSE {self.text(other)}"
 
     def call(self, call: tree.Call) -> str:
-        match call:
-            case tree.Call(plain.TargetFunction("MOD"), (a, b)):
+        match call.function, call.args:
+            case plain.TargetFunction(name="MOD"), (a, b):
                 return f"({self.operand(a, ATOM)} MOD {self.operand(b, ATOM)})"
-            case tree.Call(plain.TargetFunction(name)):
-                return f"{name}({listed(map(self.text, call.args))})"
+            case plain.TargetFunction(name=name), args:
+                return f"{name}({listed(map(self.text, args))})"
         return f"LOOKUP({self.text(call.function)}, {self.text(call.args[0])})"
 
     def array(self, array: tree.List) -> str:
@@ -305,11 +306,13 @@ class _Variables(_XmilePrinter):
         return node
 
     def label(self, element: str) -> str:
-        return element if re.fullmatch("[0-9]+", element) else self.name(element)
+        return element if element.isascii() and element.isdigit() else self.name(element)
 
     def reference(self, name: tree.Name) -> str:
+        if not name.subscripts:
+            return self.name(name.name)
         places = [self.label(s.name) if isinstance(s, tree.Name) else "*" for s in name.subscripts]
-        return self.name(name.name) + (f"[{', '.join(places)}]" if places else "")
+        return f"{self.name(name.name)}[{', '.join(places)}]"
 
     def equation(self, node: etree._Element, piece: Piece, mode: str) -> None:
         match piece.roles:
