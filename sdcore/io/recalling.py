@@ -4,13 +4,14 @@ import os
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from copy import copy
 from pathlib import Path
 from typing import Any
 
 from sdcore.ir import build
 from sdcore.running.plans import Structure
 from sdcore.support import files, traces, version
-from sdcore.support.shelves import Shelf
+from sdcore.support.shelves import Shelf, catch_up
 
 WORTH_KEEPING = 0.02  # seconds of reading
 SINGLETONS = (build.ZERO, build.ONE, build.NAN)  # which passes know by identity
@@ -22,6 +23,7 @@ def recalled(arguments: Iterable[Any], read: Callable[[], Structure]) -> Structu
         call = os.getcwd(), _spelt(list(arguments))
     except (OSError, TypeError):
         return read()
+    catch_up()
     shelf = Shelf(version.fingerprint(), SINGLETONS)
     if structure := _recall(shelf, call):
         return structure
@@ -29,7 +31,7 @@ def recalled(arguments: Iterable[Any], read: Callable[[], Structure]) -> Structu
     with traces.tracing() as trace:
         structure = read()
     if shelf.name and trace.sound and time.thread_time() - began >= WORTH_KEEPING:
-        entry = trace.warnings, structure.module, structure.flat.studied()
+        entry = trace.warnings, structure.module, copy(structure.flat.studied())
         structure.shelf = shelf.put((call, trace.answers), entry)
         shelf.put(call, list(trace.answers))
     return structure

@@ -75,7 +75,8 @@ class Structure:
 
     def _resized(self, sizes: tuple[tuple[str, int], ...]) -> Structure:
         given = self.module, dict(sizes)
-        return Structure(*given, *self.shelf.fetch(sizes, lambda: _flattened(*given).studied()))
+        kept = self.shelf.fetch(sizes, lambda: _flattened(*given).studied(), later=True)
+        return Structure(*given, *kept)
 
     def _scored(self, source: Source, standardised: bool) -> tuple[Structure, Scored]:
         """With its `prior` and `observe` lines written out."""
@@ -156,7 +157,7 @@ class Plan:
     def __init__(self, structure: Structure, request: Request) -> None:
         self.flat, self.request = structure.flat, request
         make = partial(specialise, self.flat, request)
-        self.program, self.shelf = structure.shelf.fetch(request, make)
+        self.program, self.shelf = structure.shelf.fetch(request, make, later=True)
         self._native: dict[tuple[int, bool], NativeKernel] = {}  # by lanes and tuning
         self._work, self._calls = 0.0, 0
         self._tuning: Errand | None = None  # of the code for single runs

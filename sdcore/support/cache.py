@@ -40,7 +40,9 @@ def remembered(identity: Iterable[str], make: Callable[[], bytes]) -> bytes:
     """What `make` gives, or gave before for the same identity."""
     if found := read(name := named(identity)):
         return found[0]
-    write(name, content := make())
+    content = make()
+    if home := folder():
+        write(home, name, content)
     return content
 
 
@@ -60,10 +62,10 @@ def read(name: str) -> tuple[bytes, str] | None:
     return None
 
 
-def write(name: str, content: bytes) -> str | None:
+def write(home: Path, name: str, content: bytes) -> str | None:
     """Readers see the whole entry or none. Gives a name for the content, if it was written."""
     global _allowance
-    if len(content) > MAX_BYTES // 2 or not (home := folder()):
+    if len(content) > MAX_BYTES // 2:
         return None
     seal, scratch = _seal(name, content), home / f"{os.urandom(16).hex()}.part"
     try:

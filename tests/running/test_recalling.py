@@ -15,7 +15,7 @@ import xarray as xr
 import sdcore
 from sdcore.io import loading, recalling
 from sdcore.running import plans
-from sdcore.support import cache, files, limits, records
+from sdcore.support import cache, files, limits, records, shelves
 
 ROOT = Path(sdcore.__file__).parents[1]
 SKETCHLESS = "INITIAL TIME = 0 ~~|\nFINAL TIME = 2 ~~|\nTIME STEP = 1 ~~|\nSAVEPER = 1 ~~|\n"
@@ -179,7 +179,7 @@ def test_any_entry_may_be_damaged_or_gone(damage):
 
 @pytest.mark.skipif(os.name != "posix", reason="needs modes")
 def test_an_entry_that_others_can_write_is_not_read():
-    cache.write("name", b"content")
+    cache.write(cache.folder(), "name", b"content")
     assert cache.read("name")[0] == b"content"
     (cache.folder() / "name.bin").chmod(0o666)
     assert cache.read("name") is None
@@ -187,7 +187,7 @@ def test_an_entry_that_others_can_write_is_not_read():
 
 @pytest.mark.skipif(os.name != "posix", reason="needs links")
 def test_an_entry_that_is_a_link_is_not_read():
-    cache.write("name", b"content")
+    cache.write(cache.folder(), "name", b"content")
     entry = cache.folder() / "name.bin"
     entry.symlink_to(entry.rename(Path("elsewhere").absolute()))
     assert cache.read("name") is None
@@ -248,3 +248,24 @@ def test_making_room_spares_the_users_own_files(monkeypatch):
         cache.remembered([str(number)], bytes)
     assert own.exists()
     assert len(list(cache.folder().iterdir())) <= 5
+
+
+def test_a_model_that_is_only_loaded_is_kept_at_the_exit():
+    write("m.sd", "time = 0 to 1\naux x = 3 * time")
+    script = "import sdcore.io.recalling as r, sdcore; r.WORTH_KEEPING = 0; sdcore.load('m.sd')"
+    subprocess.run([sys.executable, "-c", script], check=True)
+    assert warm("m.sd").run()["x"][-1] == 3
+
+
+def test_what_a_model_works_out_before_it_is_written_is_left_out():
+    write("m.sd", "time = 0 to 1\naux x = 3 * time")
+    assert sdcore.load("m.sd").flat.causes  # which is no record
+    assert warm("m.sd").run()["x"][-1] == 3
+
+
+def test_unwritten_entries_do_not_pile_up():
+    write("m.sd", "time = 0 to 1\n" + "".join(f"aux x{n} = {n} * time\n" for n in range(40)))
+    model = sdcore.load("m.sd")
+    for n in range(40):
+        assert model.run(outputs=f"x{n}", engine="numpy")[f"x{n}"][-1] == n
+        assert len(shelves._arrears) <= shelves.MOST_ARREARS

@@ -12,6 +12,7 @@ import llvmlite.binding as llvm
 
 from sdcore.engines.native.layout import ENTRY
 from sdcore.support import cache as disk
+from sdcore.support import shelves
 
 _lock = threading.Lock()  # for LLVM's global context
 
@@ -62,6 +63,7 @@ def _interruptibly(text: str, tuned: bool) -> bytes:
             outcome.put(error)
 
     threading.Thread(target=work, daemon=True).start()
+    shelves.catch_up()
     if isinstance(code := outcome.get(), Exception):
         raise code
     return code
