@@ -160,13 +160,13 @@ class Plan:
         self.program, self.shelf = structure.shelf.fetch(request, make, later=True)
         self._native: dict[tuple[int, bool], NativeKernel] = {}  # by lanes and tuning
         self._work, self._calls = 0.0, 0
-        self._tuning: Errand | None = None  # of the code for single runs
+        self._tuning: dict[int, Errand] = {}  # by lanes
         self._lock = threading.Lock()
 
     def kernel(self, engine: str, runs: int, steps: float) -> Kernel:
         """Native code is tuned once the work asked of this plan is worth it.
 
-        A single run waits for that only if it is long. Short ones go on in quick code meanwhile.
+        Only sweeps and long calls wait for that. The others go on in quick code meanwhile.
         """
         if engine not in ENGINES:
             raise Error(f"unknown engine {engine!r}; choose 'native' or 'numpy'")
@@ -188,14 +188,14 @@ class Plan:
             self._calls += steps > 0
             due = self._work > patience * least
             # A trial sweep is usually followed by a large one, which should not compile again.
-            if runs > 1 and (due or wait < 1):
+            if runs > 1 and not self.request.derived and (due or wait < 1):
                 return self._compile(lanes, True)
-            if work > max(patience, self._patience) * least:
-                if self._tuning:
-                    self._tuning.join()
+            if work > max(patience, self._patience * (runs == 1)) * least:
+                if lanes in self._tuning:
+                    self._tuning[lanes].join()
                 return self._native.get((lanes, True)) or self._compile(lanes, True)
-            if due and self._calls > FIRST_CALLS and not self._tuning:
-                self._tuning = Errand(partial(self._compile, lanes, True))
+            if due and self._calls > FIRST_CALLS and lanes not in self._tuning:
+                self._tuning[lanes] = Errand(partial(self._compile, lanes, True))
             return quick or self._compile(lanes, False, rounds)
 
     def _compile(self, lanes: int, tuned: bool, steps: float = 0) -> NativeKernel:
