@@ -43,12 +43,19 @@ class Dimension:
 
     @cached_property
     def positions(self) -> dict[str, int]:
-        keys = (element if element.isdigit() else key(element) for element in self.elements)
-        return dict(zip(keys, range(len(self.elements)), strict=True))
+        return dict(zip(self.keys, range(len(self.keys)), strict=True))
 
     @cached_property
     def keys(self) -> tuple[str, ...]:
-        return tuple(self.positions)
+        return self.elements if self._is_numbered else tuple(map(key, self.elements))
+
+    @cached_property
+    def _is_numbered(self) -> bool:
+        """As a delay's slots are, of which there may be a million."""
+        return "".join(self.elements).isdigit()
+
+    def __contains__(self, word: object) -> bool:
+        return (str(word).isdigit() or not self._is_numbered) and word in self.positions
 
     def holds(self, keys: Sequence[str]) -> bool:
         return keys is self.keys or all(element in self.positions for element in keys)
@@ -76,8 +83,8 @@ class Binding:
         if keys is not None and keys is not self.keys:
             return Index.along(self.axis, [dimension.positions[element] for element in keys])
         if dimension not in self._indices:
-            whole, positions = self.keys is dimension.keys, dimension.positions
-            table = np.arange(len(self.keys)) if whole else [positions[key] for key in self.keys]
+            keys, whole = self.keys, self.keys is dimension.keys
+            table = np.arange(len(keys)) if whole else [dimension.positions[key] for key in keys]
             self._indices[dimension] = Index.along(self.axis, table)
         return self._indices[dimension]
 

@@ -70,7 +70,7 @@ def declare_dimensions(body: Sequence[tree.Declaration], scope: Scope, place: Ho
             dimension = Dimension(item.name, whole.elements, whole.numbers, parent=whole)
         else:
             dimension = Dimension(item.name, item.elements, dimensions.counting(len(item.elements)))
-        if len(dimension.positions) < len(dimension.elements):
+        if not _is_elastic(item) and len(dimension.positions) < len(dimension.elements):
             message = f"'{item.name}' repeats an element"
             raise Fault.duplicate(message, item.span, "List each element once.")
         if scope.names.dimensions.setdefault(key(item.name), dimension).keys != dimension.keys:
@@ -216,10 +216,9 @@ def pieces(
 def _loop(name: str, dim: tuple[str, Dimension], named: Integers, kept: Integers | None) -> Binding:
     """Over the elements that a subscript has `named`, or those of them that are `kept`."""
     declared, dimension = dim
-    positions = (named if kept is None else named[kept]).tolist()
-    keys = dimension.keys
-    if len(positions) < len(keys) or positions != sorted(positions):
-        keys = tuple([keys[at] for at in positions])
+    positions, keys = named if kept is None else named[kept], dimension.keys
+    if len(positions) < len(keys) or (positions[1:] < positions[:-1]).any():
+        keys = tuple([keys[at] for at in positions.tolist()])
     written = None if kept is None else (len(named), kept)
     return Binding(dimension, keys, (key(name), declared), ir.Axis(len(keys)), written)
 

@@ -49,7 +49,7 @@ def element_number(name: tree.Name, scope: Scope) -> ir.Expr:
         float(dimension.numbers[dimension.positions[word]]): dimension.name
         for namespace in scope.names.chain()
         for dimension in namespace.dimensions.values()
-        if word in dimension.positions
+        if word in dimension
     }
     if len(homes) > 1:
         message = f"'{name.name}' has different places in {' and '.join(homes.values())}"
@@ -63,7 +63,7 @@ def compared(expr: tree.Expr, other: tree.Expr, scope: Scope) -> ir.Expr:
     declared = scope.names.declared
     if axis := declared.axis(other):
         dimension = scope.names.dimension(axis.word, other.span)
-        if element := declared.compared(expr, dimension.positions):
+        if element := declared.compared(expr, dimension):
             return Const(float(dimension.numbers[dimension.positions[element.word]]))
     return scope.resolve(expr)
 
@@ -87,7 +87,7 @@ def fixed_subscript(
     if not isinstance(subscript, tree.Name | tree.Each) or tree.children(subscript):
         return None
     declared, loops = scope.names.declared, [binding.names[0] for binding in scope.bindings]
-    label = declared.label(subscript, dimension.positions, loop_name(subscript) in loops)
+    label = declared.label(subscript, dimension, loop_name(subscript) in loops)
     if label and label.is_element:
         return Index(dimension.positions[label.word])
     if not label:
