@@ -23,11 +23,13 @@ def signs(job: Job, pairs: Collection[Pair]) -> Mapping[Pair, int]:
     gains = Gains(job, {known[effect] for _, effect in pairs})
     found = {}
     for cause, effect in pairs:
-        rises = _rises(known[cause].size, len(gains.times))
-        response = np.array(
-            [gains.pass_on(known[cause], rise, known[effect], EFFORT) for rise in rises]
-        )
-        found[cause, effect] = int((response > 0).any()) - int((response < 0).any())
+        seen: set[int] = set()
+        for rise in _rises(known[cause].size, len(gains.times)):
+            response = gains.pass_on(known[cause], rise, known[effect], EFFORT)
+            seen |= {sign for sign in (1, -1) if (sign * response > 0).any()}
+            if len(seen) > 1:
+                break
+        found[cause, effect] = sum(seen)
     return found
 
 

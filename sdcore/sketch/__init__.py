@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import cmath
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import pairwise
@@ -173,6 +173,11 @@ class Sketch:
     remarks: Sequence[tuple[str, str]] = ()  # on groups, each with the group's name
     typed: Sequence[str] = ()  # those of the sliders that are boxes to type a number in
     radios: Sequence[Sequence[str]] = ()  # groups of switches, of which one is on at a time
+
+
+def columns(boxes: Iterable[Box]) -> Points:
+    """The centres, and then the halves."""
+    return np.array([(box.centre, box.half) for box in boxes], complex).reshape(-1, 2).T
 
 
 def valve(upright: bool = False) -> Point:

@@ -26,12 +26,13 @@ from sdcore.sketch import (
     Points,
     Shape,
     View,
+    columns,
     placing,
     plumb,
     valve,
 )
 from sdcore.sketch.network import Flow
-from sdcore.support.arrays import Floats
+from sdcore.support.arrays import Floats, Mask
 
 # A variable, the valve of a flow that has none, or the cloud at the end of a flow.
 Node = Variable | Flow | tuple[Flow, str]
@@ -48,6 +49,7 @@ BOWS = (0.13, -0.13, 0.24, -0.24, 0.04, 0.38, -0.38)
 _STEPS = np.arange(20_000)
 SPIRAL = 9 * np.sqrt(_STEPS) * np.exp(2.39996j * _STEPS)
 RING = 2048  # moves that are tried at once
+CROWD = 100  # boxes
 LAST_RESORT = -200  # the move to make if none is free
 
 
@@ -153,28 +155,26 @@ class Page:
     """Keeps track of the room that is taken, in one arrangement or in several `trials` at once."""
 
     def __init__(self, trials: int = 1) -> None:
-        self.centres, self.halves = np.empty((trials, 0), complex), np.empty(0, complex)
+        self.boxes = np.empty((2, trials, 0), complex)  # centres and halves, with a row for each
 
     def take(self, boxes: Iterable[Box]) -> None:
         """Take places whether or not they are free."""
-        centres, halves = np.array([(b.centre, b.half) for b in boxes], complex).reshape(-1, 2).T
-        self._add(np.tile(centres, (len(self.centres), 1)), halves)
+        new = columns(boxes)[:, None].repeat(self.boxes.shape[1], axis=1)
+        self.boxes = np.concatenate([self.boxes, new], axis=2)
 
     def claim(self, box: Box) -> Point:
         """Take the free place nearest to a box, and say how far it had to move."""
-        return self.claim_each([box.centre], box.half)[0]
+        return self.claim_each([box])[0]
 
-    def claim_each(self, wishes: Sequence[Point], half: Point) -> list[Point]:
-        """The same, for a box that has a centre of its own in each trial."""
-        centres, scale = np.array(wishes)[:, None], max(1, half.imag / 30)
-        offsets, reach = self.centres - centres, self.halves + half + CLEARANCE
-        moves = SPIRAL[_first_outside((offsets - reach) / scale, (offsets + reach) / scale)] * scale
-        self._add(centres + moves[:, None], np.array([half]))
-        return [*moves.tolist()]
-
-    def _add(self, centres: Points, halves: Points) -> None:
-        self.centres = np.concatenate([self.centres, centres], axis=1)
-        self.halves = np.concatenate([self.halves, halves])
+    def claim_each(self, boxes: Iterable[Box]) -> list[Point]:
+        """The same, for one box in each trial."""
+        centres, halves = new = columns(boxes)[..., None]
+        offsets, reach = self.boxes[0] - centres, self.boxes[1] + halves + CLEARANCE
+        scales = np.maximum(1, halves.imag / 30)
+        first = _first_outside((offsets - reach) / scales, (offsets + reach) / scales)
+        centres += (moves := SPIRAL[first, None] * scales)
+        self.boxes = np.concatenate([self.boxes, new], axis=2)
+        return [*moves.ravel().tolist()]
 
 
 class _Side:
@@ -202,8 +202,9 @@ def _first_outside(low: Points, high: Points) -> list[int]:
     """For each row of boxes with these corners, the first move that ends in none of them."""
     found: dict[int, int] = {}
     for start in range(0, len(SPIRAL), RING):
-        x, y = _ring(start)
-        inside = x.between(low.real, high.real) & y.between(low.imag, high.imag)
+        (x, y), near = _ring(start), _touching(low, high, SPIRAL[start : start + RING])
+        lows, highs = low[:, near], high[:, near]
+        inside = x.between(lows.real, highs.real) & y.between(lows.imag, highs.imag)
         for row, words in enumerate(np.bitwise_or.reduce(inside, axis=1).astype("<u8")):
             taken = int.from_bytes(words.tobytes(), "little")
             free = start + (~taken & (taken + 1)).bit_length() - 1  # its lowest bit that is not set
@@ -212,6 +213,14 @@ def _first_outside(low: Points, high: Points) -> list[int]:
         if len(found) == len(low):
             break
     return [found.get(row, LAST_RESORT) for row in range(len(low))]
+
+
+def _touching(low: Points, high: Points, ring: Points) -> Mask | slice:
+    """The boxes that may be in the way. A few take less time to test than to pick."""
+    if low.shape[1] < CROWD:
+        return slice(None)
+    distance, reach = abs(low + high) / 2, abs(high - low) / 2 + 1
+    return ((distance - reach <= abs(ring[-1])) & (distance + reach >= abs(ring[0]))).any(axis=0)
 
 
 def _tangle(places: Mapping[Node, Point], edges: Edges) -> float:
@@ -238,15 +247,19 @@ def _arrangements(
     trials = [*map(_turned, net.spread(count))]
     # The chains get their places first, and the rest then settles around them.
     for chain in sorted(chains, key=len, reverse=True):
-        box = extent(Box(b.centre + at, b.half) for n, at in chain.items() for b in shapes[n].boxes)
+        parts = [(at, box) for node, at in chain.items() for box in shapes[node].boxes]
         shifts = [sum(own[node] - at for node, at in chain.items()) / len(chain) for own in trials]
-        moves = page.claim_each([box.centre + shift for shift in shifts], box.half)
+        moves = page.claim_each(
+            extent(Box(at + complex(shift) + box.centre, box.half) for at, box in parts)
+            for shift in shifts
+        )
         for own, shift, move in zip(trials, shifts, moves, strict=True):
             own |= {node: at + shift + move for node, at in chain.items()}
         pinned |= chain
     trials, loose = net.settle(trials, pinned), [node for node in shapes if node not in pinned]
     for node in loose:
-        moves = page.claim_each([own[node] for own in trials], extent(shapes[node].boxes).half)
+        half = extent(shapes[node].boxes).half
+        moves = page.claim_each(Box(own[node], half) for own in trials)
         for own, move in zip(trials, moves, strict=True):
             own[node] += move
     return [{node: own[node] for node in (*pinned, *loose)} for own in trials]
@@ -282,7 +295,6 @@ def _bow(edges: Edges, placed: Mapping[Node, Shape], pipes: Sequence[Pipe]) -> l
         owned += [(None, extent([Box(a, 8 + 8j), Box(b, 8 + 8j)])) for a, b in stretches]
     centres, halves = np.array([(box.centre, box.half + (3 + 3j)) for _, box in owned]).T
     middle = centres.mean()
-
     owners: dict[Node | None, list[int]] = {}
     for at, (owner, _) in enumerate(owned):
         owners.setdefault(owner, []).append(at)

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from sdcore.sketch import Box, Label, Point, Shape, View, beside
+from sdcore.sketch import Box, Label, Point, Shape, View, beside, columns
 from sdcore.support.arrays import Floats
 
 SIDES = (1j, -1j, 1, -1, 1 + 1j, -1 + 1j, 1 - 1j, -1 - 1j)
@@ -27,7 +27,7 @@ def untangled(view: View) -> View:
     boxes = [Box(s.centre + s.offset, s.label.half) for s in shapes]
     boxes += [Box(s.centre, s.half) for s in shapes]
     boxes += [Box((a + b) / 2, _size((b - a) / 2) + PIPE) for a, b in stretches]
-    centres, halves = np.array([(box.centre, box.half) for box in boxes]).T
+    centres, halves = columns(boxes)
     weights = np.where(np.arange(len(boxes)) < 2 * len(shapes), 1, PIPE_WEIGHT)
 
     def overlaps(at: int, places: list[Shape]) -> Floats:

@@ -10,8 +10,8 @@ from matplotlib.image import imread
 import sdcore
 from sdcore.cli import main
 from sdcore.running.job import prepare
-from sdcore.sketch import arc
-from sdcore.sketch.layout import lay_out
+from sdcore.sketch import Box, arc
+from sdcore.sketch.layout import CLEARANCE, SPIRAL, Page, lay_out
 from sdcore.views.diagram import atlas_of, diagram, marks
 
 CHAIN = """
@@ -95,6 +95,20 @@ def test_no_two_shapes_overlap(seed):
         for a, b in itertools.product(one.boxes, other.boxes):
             gap, reach = a.centre - b.centre, a.half + b.half
             assert abs(gap.real) >= reach.real or abs(gap.imag) >= reach.imag
+
+
+def test_a_crowded_page_gives_the_nearest_free_place_in_each_trial():
+    page, half = Page(trials=2), 40 + 15j
+    reach, taken = 2 * half + CLEARANCE, np.zeros((2, len(SPIRAL)), bool)
+    wishes = [0j, 300 - 70j]
+    page.take([Box(0j, half)])
+    latest = [0j, 0j]
+    for _ in range(200):
+        gaps = np.subtract(wishes, latest)[:, None] + SPIRAL
+        taken |= (abs(gaps.real) <= reach.real) & (abs(gaps.imag) <= reach.imag)
+        moves = page.claim_each(Box(wish, half) for wish in wishes)
+        assert moves == SPIRAL[taken.argmin(axis=1)].tolist()
+        latest = np.add(wishes, moves)
 
 
 def test_an_arc_lies_on_the_circle_through_its_three_points():

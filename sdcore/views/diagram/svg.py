@@ -3,8 +3,7 @@
 import cmath
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from functools import reduce
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from xml.etree.ElementTree import Element, SubElement, tostring
 
@@ -14,6 +13,7 @@ from sdcore.ir.flat import Flat
 from sdcore.sketch import (
     FONT_SIZE,
     LINE_SPACING,
+    Box,
     Label,
     Link,
     Pipe,
@@ -22,9 +22,10 @@ from sdcore.sketch import (
     Shape,
     View,
     arc,
+    columns,
 )
 from sdcore.sketch.untangling import untangled
-from sdcore.support.arrays import Integers
+from sdcore.support.arrays import Mask
 from sdcore.syntax.tree import key
 
 INK, FAINT, LINK, CONSTANT = "#1f2933", "#7b8794", "#3573b9", "#1d7a5f"
@@ -47,7 +48,7 @@ def draw(view: View, flat: Flat) -> str:
 def tree(view: View, flat: Flat) -> Element:
     """Each variable is a group whose `data-name` is its name in the model."""
     view = untangled(view)
-    curves = [(link, points) for link in view.links if len(points := _visible(link)) > 2]
+    curves = _visible(view.links)
     corners = [points for _, points in curves]
     corners += [np.array(pipe.points) for pipe in view.pipes]
     boxes = [box for shape in view.shapes for box in shape.boxes]
@@ -142,15 +143,21 @@ def _pipe(parent: Element, pipe: Pipe) -> None:
     _arrowhead(group, tip, heading, 12 + 7j, INK)
 
 
-def _visible(link: Link) -> Points:
-    """The part of a link that lies between the shapes at its ends."""
-    line = arc(link.source.centre, link.via, link.target.centre, ARC_POINTS)
+def _visible(links: Sequence[Link]) -> list[tuple[Link, Points]]:
+    """The part of each link that lies between the shapes at its ends, if there is any."""
+    arcs = [arc(link.source.centre, link.via, link.target.centre, ARC_POINTS) for link in links]
+    lines = np.reshape(arcs, (-1, ARC_POINTS))
 
-    def within(shape: Shape) -> Integers:
-        held = (box.holds(line, 3) for box in shape.boxes)
-        return reduce(np.logical_or, held).nonzero()[0]
+    def within(shapes: Iterable[Shape]) -> Mask:
+        boxes = [shape.boxes for shape in shapes]  # the last is the label's, if there is one
+        parts = (columns(own[at] for own in boxes) for at in (0, -1))
+        body, label = (Box(*part[..., None]).holds(lines, 3) for part in parts)
+        return body | label
 
-    return line[within(link.source)[-1] : within(link.target)[0]]
+    firsts = ARC_POINTS - 1 - within(link.source for link in links)[:, ::-1].argmax(axis=1)
+    ends = within(link.target for link in links).argmax(axis=1)
+    parts = zip(links, lines, firsts, ends, strict=True)
+    return [(link, line[first:end]) for link, line, first, end in parts if end - first > 2]
 
 
 class _Crowd:
@@ -158,10 +165,11 @@ class _Crowd:
 
     def __init__(self, view: View, curves: Iterable[Points]) -> None:
         boxes = (box for shape in view.shapes if shape.kind != "frame" for box in shape.boxes)
-        centres, halves = _columns((box.centre, box.half) for box in boxes)[..., None, None]
+        centres, halves = columns(boxes)[..., None, None]
         across, down = np.linspace(-1, 1, 15), np.linspace(-1, 1, 5)[:, None]
         filled = centres + across * halves.real + 1j * down * halves.imag
-        starts, ends = _columns(pair for pipe in view.pipes for pair in pairwise(pipe.points))
+        stretches = [pair for pipe in view.pipes for pair in pairwise(pipe.points)]
+        starts, ends = np.reshape(stretches, (-1, 2)).T
         pipes = np.linspace(starts, ends, 20)
         points = np.concatenate([*curves, pipes.ravel(), filled.ravel()])
         self.points = points[points.real.argsort()]
@@ -185,10 +193,6 @@ class _Crowd:
         room = abs(others - np.array(spots)[:, None]).min(axis=1, initial=MARK_ROOM)
         self.signs.append(spots[room.argmax()])
         return self.signs[-1]
-
-
-def _columns(pairs: Iterable[tuple[Point, Point]]) -> Points:
-    return np.array(list(pairs), complex).reshape(-1, 2).T
 
 
 def _link(parent: Element, link: Link, points: Points, crowd: _Crowd) -> None:
