@@ -166,13 +166,16 @@ def read_results(
     return series.read_results(path, run, _checked(dates) or "")
 
 
-def read_sketch(structure: Structure) -> Sketch:
-    """The sketches in the vendors' files that a model's equations come from."""
+def read_sketch(structure: Structure, *, bare: bool = False) -> Sketch:
+    """The sketches in the vendors' files that a model's equations come from.
+
+    If `bare`, views have only their notes and their variables, and are not fit to draw.
+    """
     from sdcore.sketch import Sketch, amending
 
     module, whole = structure.module, Sketch()
     for origin in (origin for origin in module.origins if Path(origin.path).is_file()):
-        own = amending.prefixed(_sketch_in(Path(origin.path)), origin.prefix)
+        own = amending.prefixed(_sketch_in(Path(origin.path), bare), origin.prefix)
         whole = Sketch(
             [*whole.views, *own.views],
             [*whole.charted, *own.charted],
@@ -181,15 +184,17 @@ def read_sketch(structure: Structure) -> Sketch:
             [*whole.typed, *own.typed],
             [*whole.radios, *own.radios],
         )
-    return amending.amended(whole, structure.flat, module.replaced) if module.replaced else whole
+    if bare or not module.replaced:
+        return whole
+    return amending.amended(whole, structure.flat, module.replaced)
 
 
-def _sketch_in(path: Path) -> Sketch:
+def _sketch_in(path: Path, bare: bool) -> Sketch:
     if path.suffix.lower() in VENSIM:
         from sdcore.translators.vensim.binary.models import model_text
         from sdcore.translators.vensim.sketch import read_mdl
 
-        return read_mdl(model_text(path).text)
+        return read_mdl(model_text(path).text, bare)
     from sdcore.translators.xmile.sketch import read_xmile
 
-    return read_xmile(path)
+    return read_xmile(path, bare)

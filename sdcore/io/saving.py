@@ -89,7 +89,8 @@ def _equations(model: sdcore.Model, folder: Path | None) -> tuple[str, list[str]
         module, notes = linker.linked(module), list(linker.notes)
     if not module.origins:
         return print_module(module), notes
-    return print_module(*tailoring.tailored(module, loading.read_sketch(model.structure))), notes
+    sketch = loading.read_sketch(model.structure, bare=True)
+    return print_module(*tailoring.tailored(module, sketch)), notes
 
 
 def _left_out(model: sdcore.Model, suffix: str) -> list[str]:

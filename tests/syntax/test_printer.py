@@ -10,7 +10,7 @@ from sdcore.errors import Source
 from sdcore.syntax import tree
 from sdcore.syntax.expressions import PRECEDENCE
 from sdcore.syntax.parser import parse_expression, parse_module
-from sdcore.syntax.printer import print_expression, print_module
+from sdcore.syntax.printer import print_expression, print_module, wrap
 
 texts = st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\r"), max_size=150)
 names = st.sampled_from(
@@ -162,3 +162,16 @@ def test_imports_and_data_are_taken_in(tmp_path):
 def test_a_component_keeps_its_units(units):
     line = f"component pace(amount: {units}, period: {units} = 1): amount/time = amount / period"
     assert line in print_module(parse_module(Source("pace.sd", line)))
+
+
+@pytest.mark.parametrize(
+    ("text", "lines"),
+    [
+        ("", []),
+        ("one two six", ["one two", "six"]),
+        ("a well-known name", ["a", "well-known", "name"]),
+        ("a  b  three", ["a  b", "three"]),
+    ],
+)
+def test_prose_is_broken_only_between_words(text, lines):
+    assert wrap(text, 7) == lines

@@ -42,16 +42,16 @@ class Item(NamedTuple):
     points: float | None  # the size of its own font
 
 
-def read_mdl(text: str) -> Sketch:
+def read_mdl(text: str, bare: bool = False) -> Sketch:
     drawn, _, settings = text.partition(SETTINGS)
     views, sliders = [], {}
     for part in drawn.split(SKETCH)[1:]:
         title = re.search(r"^\*(.*)", part, re.MULTILINE)
         items = list(_items(part))
-        views.append(_view(title[1].strip() if title else "", part, items))
+        views.append(_view(title[1].strip() if title else "", part, items, bare))
         for item in items:
-            with suppress(ValueError):
-                if item.type == COMMENT and item.bits & CONTROL:
+            if item.type == COMMENT and item.bits & CONTROL:
+                with suppress(ValueError):
                     name, *limits = item.text.rsplit(",", 3)
                     low, high, step = map(float, limits)
                     sliders[name] = Bounds(low, high, step or None)
@@ -85,7 +85,7 @@ def _fields(line: str) -> list[str]:
     return next(csv.reader([line], escapechar="\\")) if quoted else line.split(",")
 
 
-def _view(title: str, part: str, items: list[Item]) -> View:
+def _view(title: str, part: str, items: list[Item], bare: bool) -> View:
     header = re.search(r"^\$[^,]*,\d*,([^|]*)\|(\d{1,3})\|.*\|(\d{2,3}),", part, re.MULTILINE)
     face, points, resolution = header.groups() if header else ("", "12", "96")
     # Pixels per point, such that our typeface takes the room that the author's did.
@@ -93,11 +93,16 @@ def _view(title: str, part: str, items: list[Item]) -> View:
     shapes: dict[int, Shape] = {}
     for item in items:
         if not item.hidden and not (item.type == COMMENT and item.bits & CONTROL):
-            shapes[item.id] = _shape(item, scale * (item.points or int(points)))
+            shapes[item.id] = _shape(item, scale * (item.points or int(points)), bare)
     for item in items:  # a valve's name is the object after it
         if item.type == VALVE and item.id in shapes and (after := shapes.get(item.id + 1)):
             attached = item.form & ATTACHED and after.kind == "text"
             shapes[item.id] = replace(shapes[item.id], name=after.name if attached else "")
+    shown = [s for s in shapes.values() if s.kind != "note" or s.label.lines]
+    return View(title, shown) if bare else View(title, shown, *_arrows(part, shapes))
+
+
+def _arrows(part: str, shapes: dict[int, Shape]) -> tuple[list[Pipe], list[Link]]:
     links = []
     # Each pipe is two arrows from its valve.
     halves: dict[Shape, list[tuple[int, list[complex]]]] = {}
@@ -123,11 +128,10 @@ def _view(title: str, part: str, items: list[Item]) -> View:
         (_, downstream), *others = sorted(pair, key=lambda half: half[0])
         upstream = others[0][1][:0:-1] if others else []
         pipes.append(Pipe((*upstream, *downstream)))
-    shown = [s for s in shapes.values() if s.kind != "note" or s.label.lines]
-    return View(title, shown, pipes, links)
+    return pipes, links
 
 
-def _shape(item: Item, size: float) -> Shape:
+def _shape(item: Item, size: float, bare: bool) -> Shape:
     if item.type == CLOUD_ICON:
         return Shape("cloud", item.centre, sketch.CLOUD)
     if item.type == VALVE:
@@ -137,7 +141,9 @@ def _shape(item: Item, size: float) -> Shape:
     if item.type == COMMENT:
         kind = "frame" if outline == BOX else LOOPS.get(outline, "note")
     half = 0j if kind in ("text", "note") else item.half
-    if half and item.side:
+    if bare and item.type == VARIABLE:
+        label = sketch.NO_LABEL
+    elif half and item.side:
         label = Label.wrapped(text, max(2 * half.real, 10 * size), size)
     else:
         label = Label.fitted(text, item.half + (-2 if half else 6 + 2j), size)

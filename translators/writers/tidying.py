@@ -101,8 +101,13 @@ def tidy(definitions: Sequence[Definition], names: FreshNames) -> list[Definitio
         word = helper.name.partition(" ")[2]
         wish = word[1:] if word.startswith("/") else f"{helper.about.name} {word}".strip()
         final[helper.name] = names.fresh(wish)
-    finish = partial(finished, names=final)
+
+    def finish(old: Piece) -> Piece:
+        new = _mapped(old, partial(finished, names=final))
+        new.reads = {role: [*map(final.get, own, own)] for role, own in old.reads.items()}
+        return new
+
     for definition in definitions:
         definition.name = final.get(definition.name, definition.name)
-        definition.pieces = [_mapped(piece, finish) for piece in definition.pieces]
+        definition.pieces = [*map(finish, definition.pieces)]
     return definitions

@@ -7,7 +7,7 @@ import math
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +29,7 @@ def tidy(name: str) -> str:
     return " ".join(name.split())
 
 
+@lru_cache(1 << 16)
 def spaced(name: str) -> str:
     """A name as Stella shows it."""
     return " ".join(name.replace("\\n", " ").replace("_", " ").strip('" \n\t').split())
@@ -84,11 +85,16 @@ class XmlFile:
 
     def __init__(self, path: Path, text: str) -> None:
         self.path = path
-        text = re.sub("|".join(ESCAPES), lambda escape: ESCAPES[escape[0]], text)
+        for escape, sign in ESCAPES.items():  # the ampersand last, so that it begins no escape
+            text = text.replace(escape, sign)
         self.source = Source(str(path), text)
+
+    @cached_property
+    def starts(self) -> list[int]:
+        text = self.source.text
         indents = re.finditer(r"\n[ \t]*", text)
         first = len(text) - len(text.lstrip(" \t"))
-        self.starts = [first, *map(re.Match.end, indents), len(text)]
+        return [first, *map(re.Match.end, indents), len(text)]
 
     def line(self, number: int) -> Span:
         if not 0 < number < len(self.starts):

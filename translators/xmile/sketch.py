@@ -32,7 +32,7 @@ FONT_SIZE, LABEL_WIDTH = 11, 100
 MALFORMED = (ValueError, KeyError)
 
 
-def read_xmile(path: Path) -> Sketch:
+def read_xmile(path: Path, bare: bool = False) -> Sketch:
     try:
         project = Project(path, {}, Report())
     except Error:  # a module's file was given by the caller, and is not where the model says
@@ -45,7 +45,7 @@ def read_xmile(path: Path) -> Sketch:
         for page, view in enumerate(drawn or [model], 1):
             title = view.get("name") or module or "Main"
             title += f" {page}" if len(drawn) > 1 and not view.get("name") else ""
-            views.append(_view(title, view, partial(project.find, prefix=prefix)))
+            views.append(_view(title, view, partial(project.find, prefix=prefix), bare))
     sliders: dict[str, Bounds] = {}
     for device in root.iter("{*}slider", "{*}knob", "{*}numeric_input", "{*}switch"):
         bounds = sketch.SWITCH if _tag(device) == "switch" else slider_bounds(device)
@@ -67,19 +67,20 @@ def _tag(element: Element) -> str:
 
 def _entities(element: Element) -> list[str]:
     """Stella 9 gives an array's element apart from its name."""
-    found = ((e.get("name", ""), e.get("index")) for e in element.iterfind("{*}entity"))
+    found = ((e.get("name", ""), e.get("index")) for e in element.iterchildren("{*}entity"))
     return [spaced(f"{name}[{index}]" if index else name) for name, index in found]
 
 
 def _point(element: Element, x: str = "x", y: str = "y") -> Point:
-    return complex(coordinate(element.attrib[x]), coordinate(element.attrib[y]))
+    return complex(coordinate(element.get(x, "")), coordinate(element.get(y, "")))
 
 
 def _points(element: Element) -> list[Point]:
-    return [_point(point) for point in element.iterfind("{*}pts/{*}pt")]
+    lists = element.iterchildren("{*}pts")
+    return [_point(point) for points in lists for point in points.iterchildren("{*}pt")]
 
 
-def _view(title: str, view: Element, find: Find) -> View:
+def _view(title: str, view: Element, find: Find, bare: bool) -> View:
     styles = {
         _tag(style): style
         for holder in [*reversed(list(view.iterancestors())), view]
@@ -90,7 +91,7 @@ def _view(title: str, view: Element, find: Find) -> View:
     named: Named = {}
     notes, pipes, links = [], [], []
     for item in items:
-        place = next(item.iterfind("{*}display"), item)
+        place = next(item.iterchildren("{*}display"), item)
         with suppress(*MALFORMED):
             if (tag := _tag(item)) in DEFAULTS:
                 name, path = item.attrib["name"], _points(place)
@@ -102,10 +103,12 @@ def _view(title: str, view: Element, find: Find) -> View:
                 named["alias", item.get("uid", "")] = _shape(tag, item, styles, find, name, [])
             elif tag in ("text_box", "group"):
                 notes.append(_note(item))
-    for item in items:
-        with suppress(*MALFORMED):
-            links += [_link(item, named)] if _tag(item) == "connector" else []
     shapes = list(named.values())
+    if bare:
+        return View(title, [*notes, *shapes])
+    for item in (item for item in items if _tag(item) == "connector"):
+        with suppress(*MALFORMED):
+            links.append(_link(item, named))
     return View(title, [*notes, *shapes, *_clouds(pipes, shapes)], pipes, links)
 
 
@@ -120,7 +123,7 @@ def _shape(
         half = _point(place, "width", "height") / 2
         centre += half
     side = place.get("label_side") or style.get("label_side") or side
-    outlines = [*place.iterfind("{*}shape"), *style.iterfind("{*}shape")]
+    outlines = [*place.iterchildren("{*}shape"), *style.iterchildren("{*}shape")]
     if kind == "circle" and outlines and outlines[0].get("type") == "name_only":
         kind, half, side = "text", 0j, "center"
     elif kind == "valve":
@@ -152,10 +155,10 @@ def _note(item: Element) -> Shape:
 
 def _link(item: Element, named: Named) -> Link:
     def end(tag: str) -> Shape:
-        alias = item.find(f"{{*}}{tag}/{{*}}alias")
-        if alias is not None:
+        holders = list(item.iterchildren(f"{{*}}{tag}"))
+        for alias in (alias for holder in holders for alias in holder.iterchildren("{*}alias")):
             return named["alias", alias.get("uid", "")]
-        return named[key(spaced(item.findtext(f"{{*}}{tag}", "")))]
+        return named[key(spaced((holders and holders[0].text) or ""))]
 
     source, target = end("from"), end("to")
     chord, via = target.centre - source.centre, None
