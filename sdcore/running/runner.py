@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from sdcore.engines import Batch, Kernel, Machine
-from sdcore.engines.storage import aligned
+from sdcore.engines.storage import PORTION, aligned, claiming
 from sdcore.errors import Error
 from sdcore.ir import Variable, runtime
 from sdcore.ir.program import Column, Program
@@ -216,7 +216,9 @@ class Runner:
         longest = program.lags(job.lags)
         lags = [min(self._end, longest.get(ring, 0)) for ring in program.rings]
         rings = tuple(2 ** math.ceil(math.log2(lag + 2)) for lag in lags)
-        self.kernel = kernel = plan.kernel(job.engine, count, self._work)
+        series = aligned((rows, program.row.size, 1)) if count == 1 else None
+        with claiming(series) if series is not None and series.size > PORTION else nullcontext():
+            self.kernel = kernel = plan.kernel(job.engine, count, self._work)
         slots = sum(ring.size * size for ring, size in zip(program.rings, rings, strict=True))
         if 8 * slots * min(kernel.block, count + kernel.lanes - 1) > limits.BUFFER_BYTES:
             raise Error(
@@ -240,7 +242,7 @@ class Runner:
             *plan.tables(settings.curves(job.in_force)),
             rings,
             self._saves,
-            aligned((rows, program.row.size, len(lanes))),
+            aligned((rows, program.row.size, len(lanes))) if series is None else series,
             aligned((program.constants.size, len(lanes))),
         )
         vars(self).pop("_machine", None)

@@ -176,3 +176,10 @@ def test_the_widest_code_waits_for_many_runs_or_much_work_and_gives_the_same_bit
         )
         widths = [plan.kernel("native", *call).lanes // vector_lanes() for call in asked]
         assert widths == [2] * 99 + [4, 4]
+
+
+def test_memory_that_is_claimed_during_a_compile_is_left_alone_after_it(engine):
+    model = sdcore.parse("time = 0 to 99\ndim A = 1..50000\naux x[A] = 1 + time + A")
+    expected = 1 + np.add.outer(np.arange(100), np.arange(1, 50001))
+    for _ in range(2):
+        assert_array_equal(model.run(engine=engine).x, expected)
