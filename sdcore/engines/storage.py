@@ -23,8 +23,11 @@ def aligned(shape: tuple[int, ...]) -> Floats:
 
 
 @contextmanager
-def claiming(empty: Floats) -> Iterator[None]:
+def claiming(empty: Floats | None) -> Iterator[None]:
     """Meanwhile, touch the pages of a large array: the system is slow to hand over new memory."""
+    if empty is None or empty.size <= PORTION:
+        yield
+        return
     cells, done = empty.reshape(-1), threading.Event()
 
     def touch() -> None:
@@ -37,4 +40,4 @@ def claiming(empty: Floats) -> Iterator[None]:
         yield
     finally:
         done.set()
-        errand.join()
+        errand.done.wait()

@@ -302,7 +302,7 @@ class Repeat:
 
 @dataclass(eq=False, slots=True)
 class When:
-    """Nothing needs its body's results where `test` is false, so an engine may skip it there."""
+    """Where `test` is false, its body changes nothing that is needed, so an engine may skip it."""
 
     test: Expr
     body: tuple[Statement, ...]

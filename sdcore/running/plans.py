@@ -6,7 +6,7 @@ import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -179,24 +179,32 @@ class Plan:
             rounds, quick = steps * -(-runs // lanes), self._native.get((lanes, False))
             if quick and rounds > OUTGROWN * quick.steps:
                 quick = None
-            # The longer the wait for tuning, the surer it must be to pay.
-            program, wait = self.program, self.program.nodes / QUICKLY_TUNED
-            patience, least = min(max(1, wait) ** 2, BREAKING_EVEN), TUNING_PAYS * program.nodes
-            tuned_cost = quick.layout.tuned_cost if quick and wait > 1 else 0
-            work = max(1, program.step_cost - tuned_cost) * rounds
-            self._work += work
-            self._calls += steps > 0
-            due = self._work > patience * least
-            # A trial sweep is usually followed by a large one, which should not compile again.
-            if runs > 1 and not self.request.derived and (due or wait < 1):
-                return self._compile(lanes, True)
-            if work > max(patience, self._patience * (runs == 1)) * least:
+            when = self._when_to_tune(runs, rounds, quick)
+            if when == "now":
                 if lanes in self._tuning:
-                    self._tuning[lanes].join()
+                    self._tuning[lanes].done.wait()
                 return self._native.get((lanes, True)) or self._compile(lanes, True)
-            if due and self._calls > FIRST_CALLS and lanes not in self._tuning:
+            kernel = quick or self._compile(lanes, False, rounds)
+            if when == "meanwhile" and lanes not in self._tuning:
                 self._tuning[lanes] = Errand(partial(self._compile, lanes, True))
-            return quick or self._compile(lanes, False, rounds)
+            return kernel
+
+    def _when_to_tune(
+        self, runs: int, rounds: float, quick: NativeKernel | None
+    ) -> Literal["now", "meanwhile", "not yet"]:
+        """This counts the call's work. The longer the wait, the surer tuning must be to pay."""
+        program, wait = self.program, self.program.nodes / QUICKLY_TUNED
+        caution, least = min(max(1, wait) ** 2, BREAKING_EVEN), TUNING_PAYS * program.nodes
+        tuned_cost = quick.layout.tuned_cost if quick and wait > 1 else 0
+        work = max(1, program.step_cost - tuned_cost) * rounds
+        self._work += work
+        self._calls += rounds > 0
+        due = self._work > caution * least
+        # A trial sweep is usually followed by a large one, which should not compile again.
+        sweeping = runs > 1 and not self.request.derived and (due or wait < 1)
+        if sweeping or work > max(caution, self._patience * (runs == 1)) * least:
+            return "now"
+        return "meanwhile" if due and self._calls > FIRST_CALLS else "not yet"
 
     def _compile(self, lanes: int, tuned: bool, steps: float = 0) -> NativeKernel:
         from sdcore.engines.native.kernel import NativeKernel

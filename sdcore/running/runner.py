@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from sdcore.engines import Batch, Kernel, Machine
-from sdcore.engines.storage import PORTION, aligned, claiming
+from sdcore.engines.storage import aligned, claiming
 from sdcore.errors import Error
 from sdcore.ir import Variable, runtime
 from sdcore.ir.program import Column, Program
@@ -217,7 +217,7 @@ class Runner:
         lags = [min(self._end, longest.get(ring, 0)) for ring in program.rings]
         rings = tuple(2 ** math.ceil(math.log2(lag + 2)) for lag in lags)
         series = aligned((rows, program.row.size, 1)) if count == 1 else None
-        with claiming(series) if series is not None and series.size > PORTION else nullcontext():
+        with claiming(series):
             self.kernel = kernel = plan.kernel(job.engine, count, self._work)
         slots = sum(ring.size * size for ring, size in zip(program.rings, rings, strict=True))
         if 8 * slots * min(kernel.block, count + kernel.lanes - 1) > limits.BUFFER_BYTES:

@@ -23,7 +23,7 @@ def folder() -> Path | None:
     path = Path(os.environ.get("SDCORE_CACHE") or platformdirs.user_cache_dir("sdcore"), "code")
     try:
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        return path if _is_private(path.stat()) else None
+        return path.absolute() if _is_private(path.stat()) else None
     except OSError:
         return None
 

@@ -1,8 +1,11 @@
 """Sparing Python's cycle collector the scans of a model, nearly all of which stays alive."""
 
 import gc
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+from sdcore.support.errands import Errand
 
 MANY = 10_000  # new objects, whose scans are worth avoiding
 MOST_SPARED = 16  # pauses between full collections, which bounds the garbage that can pile up
@@ -13,7 +16,8 @@ _spared: list[int] = []  # for each pause, the count of full collections at the 
 
 @contextmanager
 def paused() -> Iterator[None]:
-    if collecting := gc.isenabled():  # else it is another thread's, or the user's, to switch on
+    """But not for an errand, beside which the user's program may switch the collector."""
+    if collecting := gc.isenabled() and not isinstance(threading.current_thread(), Errand):
         gc.disable()
     try:
         yield

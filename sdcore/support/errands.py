@@ -13,19 +13,25 @@ class Errand(threading.Thread):
     """
 
     def __init__(self, work: Callable[[], object]) -> None:
-        super().__init__(daemon=False)
-        self._work = work
-        self.start()
+        super().__init__(target=work, daemon=False)
+        self.done = threading.Event()  # after Ctrl-C in `join`, Python takes a thread for ended
+        try:
+            self.start()
+        except RuntimeError:  # no more threads are allowed
+            self.done.set()
 
     def run(self) -> None:
         with suppress(Exception):
-            vars(self).pop("_work")()
+            super().run()
+        self.done.set()
 
 
 def finish() -> None:
+    """Ctrl-C cannot call off a fork, so it does not end this wait."""
     for thread in threading.enumerate():
-        if isinstance(thread, Errand):
-            thread.join()
+        while isinstance(thread, Errand) and not thread.done.is_set():
+            with suppress(KeyboardInterrupt):
+                thread.done.wait()
 
 
 if hasattr(os, "register_at_fork"):

@@ -82,9 +82,10 @@ class Shelf:
         return shelf
 
     def _write(self, home: Path, identity: object, value: object, shelf: Shelf) -> None:
-        if self.name:
-            with limits.compiling():
-                content, nodes = records.dump(value, self._numbers)
+        if not self.name:
+            return
+        with limits.compiling(), suppress(RuntimeError):  # as another thread studies a dimension
+            content, nodes = records.dump(value, self._numbers)
             shelf.nodes = [*self.nodes, *nodes]
             shelf.name = cache.write(home, self._entry(identity), content)
 

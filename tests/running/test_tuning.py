@@ -1,5 +1,6 @@
 """Short runs go on in quick code while the tuned code is compiled."""
 
+import gc
 import os
 import subprocess
 import sys
@@ -8,7 +9,7 @@ import threading
 import pytest
 
 import sdcore
-from sdcore.engines.native import jit
+from sdcore.engines.native import assemble, jit
 from sdcore.running import plans
 from sdcore.running.job import prepare
 from sdcore.support import errands
@@ -29,6 +30,17 @@ jit.compile_for = slowly
 model = sdcore.parse({MODEL!r})
 for _ in range(plans.FIRST_CALLS + 1):
     model.run()
+"""
+CTRL_C = """
+import signal
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+signal.setitimer(signal.ITIMER_REAL, 0.1)
+"""
+LONG_RUN = """
+try:
+    model.run(stop=1e6)
+except KeyboardInterrupt:
+    pass
 """
 FORK = """
 if not os.fork():
@@ -77,6 +89,19 @@ def test_tuning_that_fails_troubles_only_a_run_that_needs_it(model, monkeypatch)
         prepare(model.structure, None, None, {}).plan().kernel("native", 1, 1e9)
 
 
+def test_tuning_leaves_the_collector_to_the_user(model, monkeypatch):
+    seen = []
+    monkeypatch.setattr(assemble, "_entry", spying(assemble._entry, seen))
+    for _ in range(plans.FIRST_CALLS + 1):
+        model.run()
+    errands.finish()
+    assert seen == [False, True]
+
+
+def spying(function, seen):
+    return lambda *arguments: (seen.append(gc.isenabled()), function(*arguments))
+
+
 def printed(script, cache):
     settings = os.environ | {"SDCORE_CACHE": str(cache)}
     command = [sys.executable, "-c", script]
@@ -88,5 +113,6 @@ def test_an_exit_waits_for_tuning(tmp_path):
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-def test_a_process_that_is_forked_during_tuning_can_compile(tmp_path):
-    assert printed(SCRIPT + FORK, tmp_path) == ["quick", "tuned", "quick", "30.0"]
+@pytest.mark.parametrize("before", ["", CTRL_C, CTRL_C + LONG_RUN])
+def test_a_process_that_is_forked_during_tuning_can_compile(tmp_path, before):
+    assert printed(SCRIPT + before + FORK, tmp_path) == ["quick", "tuned", "quick", "30.0"]

@@ -80,7 +80,7 @@ def advance(
                 dt, setting(flat.clock.relative), setting(flat.clock.absolute)
             )
         else:
-            before += [*stepper.slopes(), *stepper.step(dt)]
+            before += [*stepper.rates(), *stepper.step(dt)]
     return (*quotients, *before, *after)
 
 
@@ -136,7 +136,7 @@ class RungeKutta:
             lambda e: e.with_value(op("+", e.value, later)) if e.variable is self.time else e,
         )
 
-    def slopes(self) -> list[Equation]:
+    def rates(self) -> list[Equation]:
         """The present rates, from values that are already worked out."""
         return [_assign(target, rate, rate.value) for rate, target in self.present.items()]
 
@@ -192,7 +192,7 @@ class RungeKutta:
             end += [_assign(stock, equation, best)]
         one_part = (
             set_cell(elapsed, op("*", part, length)),
-            ir.When(part, (*self.values(elapsed), *self.slopes())),  # the first part has its rates
+            ir.When(part, (*self.values(elapsed), *self.rates())),  # the first part has its rates
             *self.step(length, elapsed),
             set_cell(part, op("+", part, ONE)),
             set_cell(more, op("<", part, parts)),

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import threading
+import weakref
 from functools import cache
 from queue import SimpleQueue
 from typing import Any
@@ -15,6 +16,7 @@ from sdcore.support import cache as disk
 from sdcore.support import shelves
 
 _lock = threading.Lock()  # for LLVM's global context
+_spent: list[Any] = []  # engines, which a finaliser could free only by waiting for a compile
 
 # LLVM would take these from the obsolete msvcrt.dll, where Python takes them from ucrtbase.dll.
 _MATHS = "exp log pow fmod sin cos tan asin acos atan sinh cosh tanh lgamma erfc"
@@ -80,11 +82,12 @@ class Code:
 
     def __init__(self, *objects: bytes) -> None:
         with _lock:
-            self._engine = llvm.create_mcjit_compiler(
-                llvm.parse_assembly(""), _machine(False, *host())
-            )
+            while _spent:
+                _spent.pop().close()
+            engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine(False, *host()))
+            weakref.finalize(self, _spent.append, engine).atexit = False
             for content in objects:
-                self._engine.add_object_file(llvm.ObjectFileRef.from_data(content))
-            self._engine.finalize_object()
-            self.address = self._engine.get_function_address(ENTRY)
+                engine.add_object_file(llvm.ObjectFileRef.from_data(content))
+            engine.finalize_object()
+            self.address = engine.get_function_address(ENTRY)
         self.call = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(self.address)

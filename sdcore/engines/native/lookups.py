@@ -46,6 +46,7 @@ def _seek(cache: Value, segments: Value, directory: Value, table: Value, x: Valu
         return function.repeat([function.coerce(first, wide=x.wide), end - first], halve)[0]
 
     def attempt(row: Value, guessed: Value, _: Value) -> tuple[Value, ...]:
+        """A round of a loop that has one or two, so that this long code is there only once."""
         fields = function.records(segments, row * SEGMENT, SEGMENT)
         for column, field in enumerate([*fields, row]):
             function.store(field, cache, column * x.width)

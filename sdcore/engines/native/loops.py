@@ -81,8 +81,8 @@ class Loops:
                 del self.positions[each]
             return total
 
-        written = cost * code.module.lanes if self.spread else cost  # lanes may each need a load
-        if not across and axis not in self.limits and (size == 1 or written <= self.unrolled):
+        nodes = cost * code.module.lanes if self.spread else cost  # lanes may each need a load
+        if not across and axis not in self.limits and (size == 1 or nodes <= self.unrolled):
             for position in range(size):
                 total = at(position, total)
             return total
