@@ -54,10 +54,7 @@ def fill(text: str, margin: str, continued: str, width: int = WIDTH) -> str:
 
 
 def wrap(text: str, width: int) -> list[str]:
-    """Break prose between its words. Most has only single spaces, which make that quick."""
-    if text != " ".join(text.split()):
-        return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
-    return re.findall(rf"\S.{{0,{width - 1}}}(?= |$)|\S+", text) if text else []
+    return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
 
 
 def listed(items: Iterable[str]) -> str:
