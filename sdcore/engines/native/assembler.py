@@ -12,7 +12,7 @@ INTEGER = {"+": "add", "-": "sub", "*": "mul", "&": "and", "|": "or", "^": "xor"
 INTEGER |= {">>": "lshr", "<<": "shl"}
 NEUTRAL = {"+": 0, "*": 1}
 # Without the first, LLVM splits 512-bit vectors in two on some processors. Scheduling for a
-# particular processor takes up to a third of a compile, and the code is no faster for it.
+# particular processor takes up to a third of a compile, and makes the code at most 3% faster.
 ATTRIBUTES = '"min-legal-vector-width"="512" "tune-cpu"="generic" nounwind'
 COMPARISONS = {
     "<": ("olt", "slt"),

@@ -17,7 +17,7 @@ from sdcore.ir import Expr, Statement, Variable
 from sdcore.ir.primitives import PRIMITIVES
 from sdcore.ir.program import Program
 
-UNROLLED_NODES = 32  # a loop is written out if that takes no more nodes than this
+UNROLLED_NODES = 64  # a loop is written out if that takes no more nodes than this
 SKIPPED_COST = 12  # a branch of a conditional that costs this much is jumped over when unused
 IDENTITIES = {"+": -0.0, "*": 1.0, "min": math.inf, "max": -math.inf}
 

@@ -37,23 +37,23 @@ def _seek(cache: Value, segments: Value, directory: Value, table: Value, x: Valu
     x = extreme(function, "<", LARGEST, extreme(function, ">", -LARGEST, x))
     first, end = (function.load(directory, table + at, "i64") for at in (0, 1))
 
+    def keep(row: Value) -> tuple[Value, Value]:
+        """Whether a lane is outside its row, and the result if none is."""
+        fields = function.records(segments, row * SEGMENT, SEGMENT)
+        for column, field in enumerate([*fields, row]):
+            function.store(field, cache, column * x.width)
+        return function.any(_outside(x, *fields[:2])), _line(x, *fields[2:])
+
     def halve(row: Value, rows: Value) -> tuple[Value, Value, Value]:
         middle, left = row + (rows >> 1), rows - (rows >> 1)
         above = function.load(segments, middle * SEGMENT) <= x
         return function.any(left > 1), function.select(above, middle, row), left
 
     def search() -> Value:
-        return function.repeat([function.coerce(first, wide=x.wide), end - first], halve)[0]
-
-    def attempt(row: Value, guessed: Value, _: Value) -> tuple[Value, ...]:
-        """A round of a loop that has one or two, so that this long code is there only once."""
-        fields = function.records(segments, row * SEGMENT, SEGMENT)
-        for column, field in enumerate([*fields, row]):
-            function.store(field, cache, column * x.width)
-        missed, result = guessed & function.any(_outside(x, *fields[:2])), _line(x, *fields[2:])
-        return missed, function.branch(missed, search, lambda: row, rare=True), ~missed, result
+        row, _ = function.repeat([function.coerce(first, wide=x.wide), end - first], halve)
+        return keep(row)[1]
 
     below, above = x < _cached(cache, 0, x), x >= _cached(cache, 1, x)
     row = _cached(cache, SEGMENT, x, "i64") + below.cast("sext", "i64") - above.cast("sext", "i64")
-    guess = function.select(row < end, row, first)
-    return function.repeat([guess, function.coerce(1, "i1"), x], attempt)[-1]
+    missed, result = keep(function.select(row < end, row, first))
+    return function.branch(missed, search, lambda: result, rare=True)
