@@ -37,8 +37,8 @@ for stage, home, name in [
     ("flattening", "compiler.flatten", "flatten"),
     ("passes", "running.plans", "specialise"),
     ("assembling", "engines.native.assemble", "assemble"),
-    ("LLVM", "engines.native.jit", "compile_for"),
-    ("the cache", "support.shelves:Shelf", "put"),
+    ("LLVM, after the cache", "engines.native.jit", "_interruptibly"),
+    ("the cache", "support.shelves:Shelf", "_write"),
     ("the run", "running.runner:Runner", "run"),
     ("xarray", "running.results", "dataset"),
 ]:

@@ -34,6 +34,7 @@ print(json.dumps(moved))
 """
 CALLS = """
 import json, numpy as np, os, sdcore, sys, tempfile, time
+from released import settle
 def calls(model, values, outputs, observed):
     ranges = {name: (0.95 * value, 1.05 * value) for name, value in values.items()}
     sweep = {name: np.linspace(*ends, 1000) for name, ends in ranges.items()}
@@ -74,6 +75,7 @@ def measure(path, moved):
             found[name] = seconds(action), min(seconds(action) for _ in range(3))
         except (sdcore.Error, ImportError, KeyError):  # the release needs Graphviz, and has faults
             continue
+        settle()
     return found
 with open("small.sd", "w") as file:
     file.write("time = 0 to 9\\nparam a = 1\\naux x = smooth(a * time, 3)")

@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 import platformdirs
+from released import settle
 
 CORPUS = Path(os.environ.get("SDCORE_CORPUS", Path(__file__).parents[3] / "shared" / "corpus"))
 BUILDS = platformdirs.user_cache_path("sdcore-benchmarks")
@@ -87,6 +88,7 @@ def best(action, rounds=5):
         start = time.perf_counter()
         action()
         times.append(time.perf_counter() - start)
+        settle()
     return min(times)
 
 

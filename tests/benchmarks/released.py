@@ -47,6 +47,12 @@ def python(*arguments, released, cache=None):
         return subprocess.check_output(command, cwd=home, env=os.environ | settings, text=True)
 
 
+def settle():
+    """Wait for any code that is being tuned, which the release never leaves to a thread."""
+    if errands := sys.modules.get("sdcore.support.errands"):
+        errands.finish()
+
+
 def both(script, *arguments):
     """What a script prints as JSON, on the checkout and then on the release."""
     return [json.loads(python("-c", script, *arguments, released=r)) for r in (False, True)]
