@@ -288,7 +288,7 @@ class Plan:
     @cached_property
     def _own_tables(self) -> tuple[Floats, Integers]:
         shelf = self.shelf if self.program.tables else NOWHERE
-        return shelf.fetch("tables", lambda: _join(self._blocks))[0]
+        return shelf.fetch("tables", lambda: _join(self._blocks), later=self.request.initial)[0]
 
 
 def _join(blocks: Mapping[tuple[Variable, str], list[Floats]]) -> tuple[Floats, Integers]:
