@@ -442,17 +442,7 @@ def walk(*exprs: Expr) -> Iterator[Expr]:
 
 def names(*exprs: Expr) -> list[Name]:
     """The names within expressions, those of functions among them, in reading order."""
-    found, pending = [], list(exprs[::-1])
-    while pending:  # as in `walk`, with the commonest kinds taken first
-        node = pending.pop()
-        if type(node) is Apply:
-            pending += node.args[::-1]
-        elif isinstance(node, Name):
-            found.append(node)
-            pending += node.subscripts[::-1]
-        elif type(node) is not Number:
-            pending += children(node)[::-1]
-    return found
+    return [node for node in walk(*exprs) if isinstance(node, Name)]
 
 
 def terms(expr: Expr) -> Iterator[tuple[int, Expr]]:

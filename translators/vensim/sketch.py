@@ -65,7 +65,7 @@ def _items(part: str) -> Iterator[Item]:
         if line.partition(",")[0] not in (VARIABLE, VALVE, COMMENT):
             continue
         with suppress(ValueError, csv.Error):
-            type, identity, text, *rest = _fields(line)
+            type, identity, text, *rest = next(csv.reader([line], escapechar="\\"))
             x, y, width, height, form, bits, hidden, _, side = map(int, map(coordinate, rest[:9]))
             if type == COMMENT and bits & TEXT_FOLLOWS:
                 text = next(lines, "")
@@ -78,11 +78,6 @@ def _items(part: str) -> Iterator[Item]:
             points = float(font[1]) if font else None
             towards = SIDES.get(side, 0)
             yield Item(type, int(identity), text, *place, form, bits, hidden, towards, points)
-
-
-def _fields(line: str) -> list[str]:
-    quoted = '"' in line or "\\" in line
-    return next(csv.reader([line], escapechar="\\")) if quoted else line.split(",")
 
 
 def _view(title: str, part: str, items: list[Item], bare: bool) -> View:

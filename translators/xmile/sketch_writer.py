@@ -20,11 +20,9 @@ TITLE = 400 + 30j  # its size
 
 
 def add(parent: etree._Element, tag: str, text: str = "", /, **attributes: str) -> etree._Element:
-    if not "".join(attributes.values()).isprintable():
-        attributes = {name: NOT_IN_XML.sub(" ", value) for name, value in attributes.items()}
-    child = etree.SubElement(parent, tag, attributes)
-    if text := text.replace(BREAK, " "):
-        child.text = text if text.isprintable() else NOT_IN_XML.sub(" ", text)
+    clean = {name: NOT_IN_XML.sub(" ", value) for name, value in attributes.items()}
+    child = etree.SubElement(parent, tag, clean)
+    child.text = NOT_IN_XML.sub(" ", text.replace(BREAK, " ")) or None
     return child
 
 
